@@ -1,0 +1,62 @@
+"""Which pull request a folder and a command-line argument name."""
+
+import re
+
+from enqueue.config import Config
+from enqueue.errors import Problem
+from enqueue.programs import ProgramFailed, ask_git, git
+from enqueue.records import Checkout, Target
+from enqueue.remotes import identify, parse_url
+
+_NUMBER = r"([1-9][0-9]{0,8})"
+_URL = re.compile(rf"(?i)(https?://.+?)(?:/-)?/(?:pulls?|merge_requests|pullrequest)/{_NUMBER}(?:[/?#].*)?")
+
+
+class NoCheckout(Problem):
+    pass
+
+
+def find_target(pr: str, folder: str, remote: str | None, config: Config) -> Target:
+    number, url = parse_pr(pr)
+    checkout = find_checkout(folder, remote, config)
+    if url:
+        named = parse_url(url)
+        if not named or named.address.lower() not in (checkout.repo.name, checkout.repo.address.lower()):
+            raise Problem(
+                f"{url} is not this checkout's repository, {checkout.repo.name}; choose another with -C or --remote"
+            )
+    return Target(checkout=checkout, pr=number)
+
+
+def parse_pr(text: str) -> tuple[int, str | None]:
+    """The PR's number, and its repository's URL if `text` has one."""
+    if match := re.fullmatch(f"#?{_NUMBER}", text.strip()):
+        return int(match[1]), None
+    if match := _URL.fullmatch(text.strip()):
+        return int(match[2]), match[1]
+    raise Problem(f"{text[:200]!r} is not a pull request; give its number, like 123, or its URL")
+
+
+def find_checkout(folder: str, remote: str | None, config: Config) -> Checkout:
+    try:
+        git_dir = git(folder, "rev-parse", "--path-format=absolute", "--git-common-dir")
+    except ProgramFailed as failure:
+        raise NoCheckout(f"no git checkout here; run this inside one, or give -C DIR ({failure})") from None
+    entries = ask_git(folder, "config", "-z", "--get-regexp", r"^(remote\..*\.url|branch\..*\.remote)$") or ""
+    values = dict(entry.partition("\n")[::2] for entry in reversed(entries.split("\0")))
+    urls = {key[len("remote.") : -len(".url")]: url for key, url in values.items() if key.startswith("remote.")}
+    branch = git(folder, "branch", "--show-current")
+
+    def at(name: str) -> Checkout:
+        if name not in urls or name.startswith("-"):
+            choice = f"choose from {', '.join(sorted(urls))} with --remote" if urls else "add one with git"
+            raise Problem(f"this checkout has no remote {name!r}; {choice}")
+        repo = identify([git(folder, "ls-remote", "--get-url", name), urls[name]], config)
+        return Checkout(repo=repo, git_dir=git_dir, remote=name, box=config.settings.box)
+
+    if chosen := remote or config.settings.remote:
+        return at(chosen)
+    upstream = values.get(f"branch.{branch}.remote", "")
+    usual = at(upstream if upstream in urls else next(iter(urls)) if len(urls) == 1 else "origin")
+    chosen = config.for_repo(usual.repo.address).remote
+    return at(chosen) if chosen else usual

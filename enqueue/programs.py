@@ -1,0 +1,71 @@
+"""Running git and other short-lived programs: never through a shell, never waiting for a person."""
+
+import os
+import subprocess
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from enqueue.errors import Problem
+
+# Set when the caller is a git hook. They would point every git command at the hook's repository.
+GIT_LOCATORS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
+
+
+class ProgramFailed(Problem):
+    def __init__(self, message: str, status: int | None = None, output: str = "") -> None:
+        super().__init__(message)
+        self.status = status
+        self.output = output
+
+
+def output_of(
+    *command: str, cwd: Path | None = None, timeout: float = 30, name: str = "", without: Iterable[str] = ()
+) -> str:
+    """`name` is what errors call the program; `without` are variables that it must not see."""
+    name, hidden = name or command[0], GIT_LOCATORS.union(without)
+    environment = {key: value for key, value in os.environ.items() if key not in hidden}
+    try:
+        process = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=environment | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+    except (OSError, ValueError) as error:
+        raise ProgramFailed(f"{name} could not start: {error}") from None
+    with process:
+        try:
+            output, errors = map(os.fsdecode, process.communicate(timeout=timeout))
+        except subprocess.TimeoutExpired:
+            _kill_with_children(process.pid)
+            raise ProgramFailed(f"{name} gave no answer in {timeout:.0f} s") from None
+    if process.returncode:
+        said = errors.strip() or f"exit status {process.returncode}"
+        raise ProgramFailed(f"{name}: {said}", process.returncode, output)
+    return output.removesuffix("\n")
+
+
+def git(folder: Path | str, *arguments: str, timeout: float = 300) -> str:
+    return output_of("git", "-C", str(folder), *arguments, timeout=timeout, name=f"git {arguments[0]}")
+
+
+def ask_git(folder: Path | str, *arguments: str) -> str | None:
+    """For the commands that answer "no" with exit status 1, which gives None."""
+    try:
+        return git(folder, *arguments)
+    except ProgramFailed as failure:
+        if failure.status == 1:
+            return None
+        raise
+
+
+def _kill_with_children(pid: int) -> None:
+    import psutil
+
+    parent = psutil.Process(pid)
+    for process in (*parent.children(recursive=True), parent):
+        with suppress(psutil.Error):
+            process.kill()
