@@ -1,0 +1,1 @@
+"""The service: it reads pull requests, decides, and starts agents."""

@@ -1,0 +1,1 @@
+"""What to do, as pure functions. Nothing here touches the network, the disk or the store."""

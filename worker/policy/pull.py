@@ -1,0 +1,53 @@
+"""A pull request, as any forge reports it."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+State = Literal["open", "closed", "merged"]
+Mergeable = Literal["mergeable", "conflicting", "unknown"]
+
+
+@dataclass(frozen=True)
+class Comment:
+    created_at: datetime
+    author: str
+    trusted: bool
+    body: str
+
+
+@dataclass(frozen=True)
+class Glance:
+    """As much of a PR as a forge's list of them shows. The watch compares these."""
+
+    state: State
+    draft: bool
+    labels: Iterable[str]
+    head: str
+    updated_at: str
+
+    @property
+    def digest(self) -> str:
+        facts = (self.state, self.draft, sorted(self.labels), self.head, self.updated_at)
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class PullRequest(Glance):
+    repo: str
+    number: int
+    title: str
+    url: str
+    fork: bool
+    mergeable: Mergeable
+    branch: str
+    base: str
+    comments: list[Comment]  # In the forge's order.
+
+    @property
+    def statuses(self) -> list[str]:
+        """The `pr-status/` labels, without that prefix."""
+        labels = {label.lower() for label in self.labels}
+        return sorted(label.removeprefix("pr-status/") for label in labels if label.startswith("pr-status/"))
