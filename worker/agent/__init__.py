@@ -1,0 +1,1 @@
+"""Starting an agent, reading its stream, and ending its processes."""

@@ -1,0 +1,59 @@
+"""The agent's command line and environment."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+from enqueue import RUN_VARIABLE
+from enqueue.programs import GIT_LOCATORS
+from enqueue.records import Run
+from enqueue.settings import Settings
+
+_PROMPTS = {"fix": "/fix {pr}", "review": "/pr-review {pr}", "check": "/pr-review {pr} --check"}
+_UNATTENDED = (
+    "pr-monitor started this run, and it is unattended. Nobody can answer a question: decide for yourself, "
+    "or stop and say why. Do not wait for a review, sleep, or start a monitor; pr-monitor looks at the pull "
+    "request again after you finish."
+)
+# Present if the service was started from inside Claude Code. They would tie the agent to that conversation.
+_PARENT_SESSION = ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_MESSAGING_")
+
+
+def own_command(action: str, settings: Settings) -> list[str]:
+    """The user's command for another agent, or nothing where Claude Code is to run."""
+    return {"fix": settings.fix_command, "review": settings.review_command, "check": settings.check_command}[action]
+
+
+def skill_of(action: str, settings: Settings) -> str | None:
+    return None if own_command(action, settings) else _PROMPTS[action].split()[0].removeprefix("/")
+
+
+def command(run: Run, pr: int, settings: Settings) -> list[str]:
+    if own := own_command(run.action, settings):
+        return [word.replace("{pr}", str(pr)) for word in own]
+    return [
+        *("claude", "-p", _PROMPTS[run.action].format(pr=pr)),
+        *("--output-format", "stream-json", "--verbose"),
+        *("--session-id", run.id),
+        *("--append-system-prompt", _UNATTENDED),
+        *(("--max-budget-usd", f"{run.budget_usd:g}") if run.budget_usd else ()),
+        *settings.agent_args,
+    ]
+
+
+def search_path() -> str:
+    """Ours comes last, so that skills find `pr-monitor` and nothing of the user's is shadowed."""
+    return os.pathsep.join([os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")])
+
+
+def environment(transcript: Path, folder: str, settings: Settings) -> dict[str, str]:
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(_PARENT_SESSION) and k not in GIT_LOCATORS}
+    longest_command = str(int(settings.agent_idle_timeout * 950))  # In ms: just under the idle time-out.
+    return inherited | {
+        RUN_VARIABLE: str(transcript),
+        "PATH": search_path(),
+        "PWD": folder,
+        "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # A background task's second turn loses the skill's tools.
+        "BASH_DEFAULT_TIMEOUT_MS": longest_command,
+        "BASH_MAX_TIMEOUT_MS": longest_command,
+    }

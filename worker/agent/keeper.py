@@ -1,0 +1,42 @@
+"""The parent of one agent: `python keeper.py FD COMMAND...` writes the agent's exit status to FD.
+
+On Linux it adopts every orphan of the run, so none can slip away by calling setsid and clearing its
+environment. It ends when the last of them has.
+"""
+
+import ctypes
+import os
+import signal
+import sys
+from contextlib import suppress
+
+_PR_SET_CHILD_SUBREAPER = 36
+COULD_NOT_START = 127
+
+
+def main() -> None:
+    report, command = int(sys.argv[1]), sys.argv[2:]
+    os.set_inheritable(report, False)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: None)
+    try:
+        agent = os.posix_spawnp(command[0], command, os.environ, setsigdef=[signal.SIGPIPE, signal.SIGXFSZ])
+    except OSError as error:
+        print(
+            f"{command[0]} could not start: {error.strerror}. Check the service's PATH with: pr-monitor doctor",
+            flush=True,
+        )
+        os.write(report, b"%d" % COULD_NOT_START)
+        return
+    with suppress(ChildProcessError):
+        while True:
+            child, status = os.wait()
+            if child == agent:
+                with suppress(BrokenPipeError):
+                    os.write(report, b"%d" % os.waitstatus_to_exitcode(status))
+
+
+if __name__ == "__main__":
+    main()

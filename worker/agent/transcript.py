@@ -1,0 +1,55 @@
+"""A run's transcript: the file that the agent writes to, read back in bounded memory."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+LONGEST_LINE = 4 * 2**20
+Event = dict[str, Any]
+
+
+def transcripts(home: Path) -> Path:
+    return home / "transcripts"
+
+
+def transcript_of(run_id: str, home: Path) -> Path:
+    return transcripts(home) / f"{run_id}.jsonl"
+
+
+class Tail:
+    """Reads on from where it stopped. A line that is not a JSON object comes as `{"type": "text"}`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.position, self._skipping = path, 0, False
+
+    def events(self, final: bool = False) -> Iterator[Event]:
+        """With `final`, a last line without a line end is whole, too."""
+        if not self.path.exists():
+            return
+        with self.path.open("rb") as file:
+            file.seek(self.position)
+            while line := file.readline(LONGEST_LINE):
+                whole = line.endswith(b"\n")
+                if not whole and len(line) < LONGEST_LINE and not final:
+                    return
+                self.position += len(line)
+                skip, self._skipping = self._skipping or len(line) == LONGEST_LINE, not whole
+                if not skip and line.strip():
+                    yield _parse(line)
+
+
+def parts(event: Event) -> list[Event]:
+    """The text, tool calls and tool results of an assistant or user event."""
+    message = event.get("message")
+    content = message.get("content") if isinstance(message, dict) else None
+    return [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
+
+
+def _parse(line: bytes) -> Event:
+    if line.startswith(b"{"):
+        try:
+            return dict(json.loads(line))
+        except (ValueError, RecursionError):
+            pass
+    return {"type": "text", "text": line.decode(errors="replace").strip()}
