@@ -1,0 +1,1 @@
+"""`pr-monitor up`: the supervisor, and the parts that it keeps running."""

@@ -1,0 +1,17 @@
+"""One part of the service, as the supervisor starts it: `python -m worker.service ticks|runs|web`."""
+
+import os
+import sys
+from importlib import import_module
+
+from enqueue.errors import exit_status
+from worker.service.log import start_logging
+from worker.service.supervisor import CANNOT_START
+
+if __name__ == "__main__":
+    start_logging()
+    sys.argv[0] = "pr-monitor"
+    part = import_module(
+        {"ticks": "worker.service.ticks", "runs": "worker.service.runs", "web": "worker.web.app"}[sys.argv[1]]
+    )
+    os._exit(CANNOT_START if exit_status(part.main) else 0)  # Worker threads are not waited for.
