@@ -1,0 +1,1 @@
+"""`pr-monitor`: one module for each command, each with a `main(args)`."""

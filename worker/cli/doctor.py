@@ -1,0 +1,91 @@
+"""`pr-monitor doctor`. The store is checked from here; the rest is checked inside the running service."""
+
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import suppress
+
+from redis import RedisError, ResponseError
+from rq.job import JobStatus
+
+from enqueue.checkout import NoCheckout, find_checkout
+from enqueue.errors import Problem
+from enqueue.programs import git
+from worker.cli.terminal import mark, paint, paragraph
+from worker.jobs.context import context
+from worker.jobs.examine import Finding, examine
+from worker.service.private_store import find_server, install_command
+from worker.view import health
+
+_PATIENCE = 120
+
+
+def main(args: Namespace) -> int:
+    faults = 0
+    for name, ok, detail in _findings(args):
+        first, *rest = paragraph(detail, indent=14, style="dim" if ok else "none")
+        print(f"{mark(ok)} {name:12}{first[14:]}", *rest, sep="\n", flush=True)
+        faults += not ok
+    print("\n" + paint(f"{faults} to mend." if faults else "All is well.", "bold"))
+    return int(faults > 0)
+
+
+def _findings(args: Namespace) -> Iterator[Finding]:
+    ctx = context()
+    path = ctx.config.path
+    yield Finding("config", True, str(path) if path.exists() else f"The defaults; there is no {path}")
+    yield _store()
+    fault = health(ctx.ledger)
+    yield Finding("service", not fault, fault or "The scheduler, the tick workers and the run workers are alive.")
+    checkout, top = None, None
+    try:
+        checkout = find_checkout(args.folder, args.remote, ctx.config).model_dump()
+        top = git(args.folder, "rev-parse", "--show-toplevel")
+    except NoCheckout:
+        yield Finding("checkout", True, "None here. Run this in one to check its token, git and skills too.")
+    except Problem as problem:
+        yield Finding("checkout", False, str(problem))
+    if fault:
+        yield Finding("note", True, "What follows is for this shell, as the service could not be asked.")
+        yield from examine(checkout, top)
+    else:
+        yield from _ask_service(checkout, top)
+
+
+def _store() -> Finding:
+    ctx = context()
+    try:
+        durable = ctx.ledger.redis.info("persistence")["aof_enabled"]
+        with suppress(ResponseError):  # A hosted Redis may not allow CONFIG.
+            durable = durable and ctx.ledger.redis.config_get("appendfsync")["appendfsync"] == "always"
+    except RedisError as error:
+        if ctx.service.redis_url:
+            return Finding("store", False, f"Start your Redis, or correct redis_url. It gave: {error}")
+        if not find_server():
+            return Finding("store", False, f"There is no Redis or Valkey on PATH. Run {install_command()}")
+        return Finding("store", False, "It is not running. Start it with: pr-monitor up")
+    if not durable:
+        return Finding("store", False, "A crash could lose claims. Give Redis appendonly yes and appendfsync always.")
+    return Finding("store", True, "It answers, and is durable.")
+
+
+def _ask_service(*arguments: object) -> list[Finding]:
+    with suppress(RedisError):
+        job = (
+            context()
+            .ledger.queue("notices")
+            .enqueue_call(
+                "worker.jobs.examine.examine",
+                args=arguments,
+                description="doctor",
+                result_ttl=60,
+                failure_ttl=60,
+                at_front=True,
+            )
+        )
+        deadline = time.monotonic() + _PATIENCE
+        while time.monotonic() < deadline and job.get_status() != JobStatus.FAILED:
+            if found := job.return_value(refresh=True):
+                return [Finding(*finding) for finding in found]
+            time.sleep(0.1)
+    return [Finding("service", False, "It did not carry out the checks. See its log.")]

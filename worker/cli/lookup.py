@@ -1,0 +1,26 @@
+"""Finding the PR that a command is about."""
+
+from argparse import Namespace
+
+from enqueue.checkout import NoCheckout, find_target, parse_pr
+from enqueue.records import Target
+from worker.jobs.context import context
+from worker.view import Row, View, load_view
+
+
+def target_of(args: Namespace) -> Target:
+    """Outside a checkout, a number will do if only one repository has such a PR in the ledger."""
+    ctx = context()
+    try:
+        return find_target(args.pr, args.folder, args.remote, ctx.config)
+    except NoCheckout:
+        number, url = parse_pr(args.pr)
+        rows = [] if url or args.folder != "." else load_view(ctx.ledger, ctx.service).rows
+        targets = [row.record.target for row in rows if row.record.target.pr == number]
+        if len(targets) != 1:
+            raise
+        return targets[0]
+
+
+def row_of(target: Target, view: View) -> Row | None:
+    return next((row for row in view.rows if row.record.target.key == target.key), None)

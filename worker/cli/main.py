@@ -1,0 +1,97 @@
+"""The arguments of `pr-monitor`. A command's module is imported only when it is chosen."""
+
+import sys
+from importlib import import_module
+
+from enqueue.arguments import Parser
+from enqueue.errors import exit_status
+
+_EXAMPLES = """examples:
+  pr-monitor up            run the service
+  enqueue-monitor 123      look at PR 123 in 15 minutes, and follow it
+  pr-monitor status        what moved, what is stuck, and what to type
+  pr-monitor explain 123   what a tick would do now, and why
+  pr-monitor logs 123 -f   follow its agent"""
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        prog="pr-monitor",
+        description="Starts /fix on a pull request when its review asks for changes.",
+        epilog=_EXAMPLES,
+    )
+    parser.add_version()
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
+
+    def command(name: str, summary: str, *examples: str) -> Parser:
+        epilog = "examples:" + "".join(f"\n  pr-monitor {name} {example}".rstrip() for example in examples)
+        description = f"{summary[0].upper()}{summary[1:]}."
+        return commands.add_parser(name, help=summary, description=description, epilog=epilog)
+
+    command("up", "run the service until Ctrl-C", "")
+
+    status = command("status", "show every PR, or one PR's timeline", "", "123", "--watch")
+    status.add_pr(optional=True)
+    status.add_argument("--watch", action="store_true", help="keep it live")
+    status.add_argument("--all", action="store_true", help="include PRs that stopped over three days ago")
+    status.add_json()
+
+    explain = command("explain", "show what a tick would do, changing nothing", "123", "123 --role review")
+    explain.add_pr()
+    explain.add_role()
+    explain.add_json()
+
+    logs = command("logs", "show the transcript of a PR's latest run", "123", "123 -f")
+    logs.add_pr()
+    logs.add_argument("-f", "--follow", action="store_true", help="keep reading until the run ends")
+    logs.add_argument("--raw", action="store_true", help="the agent's JSON lines")
+
+    command("cancel", "end a PR's run, and stop following it", "123").add_pr()
+
+    retry = command("retry", "clear a PR's claims and run counts, and tick now", "123")
+    retry.add_pr()
+    retry.add_role(default=None)
+
+    command("doctor", "check the service, this checkout, the token and the agent", "").add_checkout()
+
+    init = command("init", "add the hooks and starter skills to this checkout", "", "--auto-review")
+    init.add_checkout()
+    init.add_argument("--auto-review", action="store_true", help="have pr-monitor start the reviews too")
+
+    block = command(
+        "block",
+        "print a canonical block, for a skill to post",
+        "ship 123",
+        'fix 123 --findings \'{"total": 2, "fixed": 2}\'',
+        "pr-review 123 --verdict approved --head SHA --comment 'Looks right.'",
+    )
+    block.add_argument("kind", metavar="KIND", choices=["ship", "fix", "pr-review", "ci", "oos"], help="%(choices)s")
+    block.add_pr()
+    block.add_argument("--verdict", help="for pr-review and ci")
+    block.add_argument("--phase", help="review or check (default: by the verdict, else by the PR's round)")
+    block.add_argument("--head", metavar="SHA", help="the commit that was worked on; refuse if the PR has moved")
+    block.add_argument("--findings", metavar="JSON", default="{}", help="counts; those left out are 0")
+    block.add_argument("--ci", metavar="JSON", default="null", help="the facts of a ci block")
+    block.add_argument("--oos", metavar="JSON", default="null", help="the facts of an oos block")
+    block.add_argument("--name", help="NAME in NAME-pr-meta (default: the repository's name)")
+    block.add_argument("--tool", choices=["claude-code", "codex"], default="claude-code")
+    block.add_argument("--session", help="recorded in the block")
+    block.add_argument("--worktree", help="recorded in the block")
+    block.add_argument("--comment", metavar="TEXT", help="print a whole comment with this text; - reads it")
+
+    command("findings", "print the newest review whose block counts, for a skill to read", "123").add_pr()
+    return parser
+
+
+def _run() -> int:
+    parser = _parser()
+    args = parser.parse_args()
+    if not args.command:
+        parser.print_help()
+        return 0
+    status: int = import_module(f"worker.cli.{args.command}").main(args)
+    return status
+
+
+def main() -> None:
+    sys.exit(exit_status(_run))

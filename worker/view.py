@@ -1,0 +1,194 @@
+"""The one view of the ledger that the command line and the page both show."""
+
+import re
+import time
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from redis import RedisError
+
+from enqueue import outbox
+from enqueue.ledger import Ledger
+from enqueue.records import Record
+from enqueue.settings import Settings
+from enqueue.times import DAY, iso, span
+from worker.policy.outcome import APART
+
+Tone = Literal["trouble", "working", "ready", "waiting", "over"]
+_ORDER: list[Tone] = ["trouble", "working", "ready", "waiting", "over"]
+_WORKING = {"fix": "fixing", "review": "reviewing", "check": "checking"}
+SHOW_STOPPED_FOR = 3 * DAY
+OVERDUE_TICK = 60
+_STORE_AWAY = "The service is down, so only the outbox can be shown. Start it with: pr-monitor up"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One stop on a PR's way: a block, a run, or a run and the block that it posted."""
+
+    name: str
+    at: float
+    tone: Tone
+    result: str
+    cost: float | None = None
+    took: float | None = None
+
+
+@dataclass(frozen=True)
+class Row:
+    record: Record
+    now: float
+
+    @property
+    def standing(self) -> tuple[Tone, str]:
+        record, last = self.record, self.record.runs[-1] if self.record.runs else None
+        if run := record.running:
+            return "working", f"{_WORKING[run.action]} {span(self.now - run.started_at)}"
+        if record.launch:
+            return "working", f"{record.launch.action} queued"
+        if last and self._is_about_last_run:
+            needs_retry = last.outcome != "done" and last.claim in record.claims
+            return "trouble" if needs_retry else "waiting", f"{last.action} {last.outcome}"
+        if not record.action:
+            return "waiting", "scheduled"
+        if record.reason in ("ready", "closed", "cancelled"):
+            return "ready" if record.reason == "ready" else "over", record.reason
+        return "waiting" if record.action == "wait" else "trouble", f"{record.action} {record.reason}"
+
+    @property
+    def _is_about_last_run(self) -> bool:
+        record, last = self.record, self.record.runs[-1]
+        failed_last = last.outcome != "done" and [last.claim] == record.claims[-1:]
+        return record.action in _WORKING or (record.reason == "already-tried" and failed_last)
+
+    @property
+    def message(self) -> str:
+        record = self.record
+        about_run = record.runs and not record.launch and self._is_about_last_run
+        return record.runs[-1].message if about_run else record.message or ""
+
+    @property
+    def next_tick_at(self) -> float | None:
+        return min((tick.due for tick in self.record.ticks.values()), default=None)
+
+    @property
+    def next_tick(self) -> str:
+        if self.next_tick_at is None:
+            return ""
+        wait = self.next_tick_at - self.now
+        return f"in {span(wait)}" if wait > 0 else "now" if wait > -OVERDUE_TICK else f"{span(-wait)} late"
+
+    @property
+    def changed_at(self) -> float:
+        return self.record.events[-1].at if self.record.events else 0
+
+    @property
+    def stages(self) -> list[Stage]:
+        steps, stages = list(self.record.steps), []
+        for run in self.record.runs:
+            ended = run.ended_at or self.now
+            alike = [step for step in steps if (step.name == "fix") == (run.action == "fix") and step.name != "ship"]
+            step = min(alike, key=lambda step: abs(step.at - ended), default=None) if run.outcome == "done" else None
+            if step:
+                steps.remove(step)
+            tone: Tone = "working" if not run.outcome else "ready" if run.outcome == "done" else "trouble"
+            result = step.verdict if step else run.outcome or "running"
+            stages.append(
+                Stage(
+                    run.action,
+                    step.at if step else run.started_at,
+                    tone,
+                    result,
+                    run.cost_usd,
+                    ended - run.started_at,
+                )
+            )
+        stages += [Stage(step.name, step.at, "ready", step.verdict) for step in steps]
+        return sorted(stages, key=lambda stage: stage.at)
+
+    def as_json(self) -> dict[str, Any]:
+        record = self.record
+        return {
+            "repo": record.target.checkout.repo.slug,
+            "host": record.target.checkout.repo.host,
+            "pr": record.target.pr,
+            "title": record.title or None,
+            "action": record.action,
+            "reason": record.reason,
+            "message": record.message,
+            "round": record.round,
+            "next_tick_at": self.next_tick_at and iso(self.next_tick_at),
+            "runs": [
+                {
+                    "action": run.action,
+                    "outcome": run.outcome,
+                    "started_at": iso(run.started_at),
+                    "cost_usd": run.cost_usd,
+                    "message": run.message if run.outcome else None,
+                }
+                for run in record.runs
+            ],
+        }
+
+
+@dataclass
+class View:
+    fault: str | None  # Why the service is not doing its job, if it is not.
+    budget: float
+    spent: float | None = None
+    paused_until: float = 0
+    rows: list[Row] = field(default_factory=list)  # What needs a person comes first.
+
+    @property
+    def recent(self) -> list[Row]:
+        return [row for row in self.rows if row.record.pending or row.now - row.changed_at < SHOW_STOPPED_FOR]
+
+    @property
+    def summary(self) -> list[str]:
+        tones = [row.standing[0] for row in self.recent]
+        counts = {"trouble": "for you", "working": "with an agent", "ready": "ready", "waiting": "waiting"}
+        facts = [f"{tones.count(tone)} {words}" for tone, words in counts.items() if tone in tones]
+        if self.spent is not None:
+            facts.append(f"${self.spent:.2f}{f' of ${self.budget:g}' if self.budget else ''} today")
+        if self.paused_until:
+            facts.append(f"usage limit resets in {span(self.paused_until - time.time())}")
+        return facts
+
+
+def load_view(ledger: Ledger, settings: Settings) -> View:
+    """With the store away, the view holds only what waits in the outbox."""
+    view, records = View(health(ledger), settings.daily_budget_usd), {}
+    try:
+        records = {record.target.key: record for record in ledger.records()}
+        view.spent, view.paused_until = ledger.spent_today(), ledger.paused_until()
+    except RedisError:
+        view.fault = _STORE_AWAY
+    for order in filter(None, outbox.waiting(settings.home).values()):
+        record = records.setdefault(order.target.key, Record(target=order.target))
+        if not order.is_outdated(record):
+            order.apply(record)
+    now = time.time()
+    rows = (Row(record, now) for record in records.values())
+    view.rows = sorted(rows, key=lambda row: (_ORDER.index(row.standing[0]), -row.changed_at))
+    return view
+
+
+def health(ledger: Ledger) -> str | None:
+    try:
+        if not ledger.pulse("ticks"):
+            return "The service is down. Start it with: pr-monitor up"
+        if not ledger.pulse("runs"):
+            return "The service's run workers are down. See its log, or restart it."
+        if late := len(ledger.owed("ticks", time.time() - OVERDUE_TICK)):
+            return f"{late} tick(s) are over a minute late. See the service's log, or restart it."
+    except RedisError:
+        return _STORE_AWAY
+    return None
+
+
+def message_lines(message: str) -> list[tuple[str, str]]:
+    """A message's parts, each as its words and the command that ends it, which must not be broken up."""
+    split = (
+        re.split(r"(?<=:) (?=enqueue-monitor |pr-monitor |cd |/)", part, maxsplit=1) for part in message.split(APART)
+    )
+    return [(words, "".join(command)) for words, *command in split if words]

@@ -1,0 +1,1 @@
+"""The pages: the front page, and the RQ dashboard under /rq. They only ever read."""
