@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+
+.PHONY: up test lint demo faults fuzz bench redis
+
+up: .venv/installed redis
+	@command -v enqueue-monitor >/dev/null || { \
+	  echo 'To put the two commands on PATH (add ~/.local/bin to it if need be):'; \
+	  echo '  mkdir -p ~/.local/bin && ln -sf "$(BIN)/pr-monitor" "$(BIN)/enqueue-monitor" ~/.local/bin/'; }
+	@exec "$(BIN)/pr-monitor" up
+
+test: .venv/installed-dev redis
+	"$(BIN)/pytest" -q -n 3
+
+lint: .venv/installed-dev
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+
+demo: .venv/installed redis
+	@exec "$(BIN)/python" -m tests.support.demo
+
+faults: .venv/installed-dev redis
+	"$(BIN)/python" -m tests.support.faults
+
+fuzz: .venv/installed-dev
+	"$(BIN)/pip" install -q atheris
+	"$(BIN)/python" -m tests.support.fuzz -max_total_time=120
+
+bench: .venv/installed-dev redis
+	"$(BIN)/python" -m benchmarks $(ONLY)
+
+redis: .venv/installed
+	@command -v redis-server >/dev/null || command -v valkey-server >/dev/null || { \
+	  install=$$("$(BIN)/python" -c 'from worker.service.private_store import *; print(install_command())'); \
+	  echo "There is no Redis on PATH. Installing it with: $$install"; \
+	  sh -c "$$install"; }
+
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
+	@echo 'Making the virtual environment in .venv'
+	$(PYTHON) -m venv .venv
+	"$(BIN)/pip" install -q -e .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	"$(BIN)/pip" install -q -e '.[dev]'
+	@touch $@

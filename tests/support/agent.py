@@ -1,0 +1,130 @@
+"""A scripted `claude`. It keeps a record of its own, which tests count launches from.
+
+`$AGENT_DIR/script.json` gives the steps for each prompt, under `"fix 123"`, `"fix"`, `"review"` or `"check"`.
+A step is the name of a method of `Agent`, or a list of that name and its arguments.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+FOLDER = Path(os.environ["AGENT_DIR"])
+USUAL = {"fix": ["push", ["step", "fix"]], "review": [["step", "review"]], "check": [["step", "ready"]]}
+
+
+class Agent:
+    def __init__(self, script):
+        prompt = next(word for word in sys.argv if word.startswith("/") and " " in word and word != sys.argv[0])
+        skill, number, *check = prompt.split()
+        self.action, self.pr = "fix" if skill == "/fix" else "check" if check else "review", int(number)
+        self.script, self.cost = script, 0.25
+
+    def run(self):
+        self.record("start", arguments=sys.argv[1:], folder=os.getcwd(), environment=dict(os.environ))
+        self.emit({"type": "system", "subtype": "init", "slash_commands": ["fix", "pr-review"]})
+        steps = self.script.get(f"{self.action} {self.pr}", self.script.get(self.action, USUAL[self.action]))
+        for step in steps:
+            name, *arguments = [step] if isinstance(step, str) else step
+            getattr(self, name)(*arguments)
+        self.result()
+        self.record("end")
+
+    def record(self, event, **facts):
+        entry = {"event": event, "action": self.action, "pr": self.pr, "pid": os.getpid(), "at": time.time(), **facts}
+        with open(FOLDER / "record.jsonl", "ab", buffering=0) as file:
+            file.write(json.dumps(entry).encode() + b"\n")
+
+    def emit(self, event):
+        print(json.dumps(event), flush=True)
+
+    def say(self, text):
+        self.emit({"type": "assistant", "message": {"content": [{"type": "text", "text": text}]}})
+
+    def result(self):
+        self.emit({"type": "result", "subtype": "success", "num_turns": 2, "total_cost_usd": self.cost})
+
+    def spend(self, cost):
+        self.cost = cost
+
+    def shell(self, command):
+        self.emit(
+            {
+                "type": "assistant",
+                "message": {"content": [{"type": "tool_use", "name": "Bash", "input": {"command": command}}]},
+            }
+        )
+        output = subprocess.run(command, shell=True, check=True, stdout=subprocess.PIPE, text=True).stdout
+        self.emit({"type": "user", "message": {"content": [{"type": "tool_result", "content": output}]}})
+
+    def push(self):
+        self.shell(f"echo {os.getpid()} >> fixed.txt && git add fixed.txt && git commit -qm Fix && git push -q")
+
+    def forge(self, **order):
+        from urllib.request import urlopen
+
+        url = subprocess.check_output(["git", "config", "remote.origin.url"], text=True).strip()
+        repo = "/".join(url.removesuffix(".git").replace("/_git", "").split("/")[-2:])
+        with urlopen(self.script["back_door"], json.dumps({"repo": repo, "pr": self.pr, **order}).encode()) as answer:
+            return json.load(answer)
+
+    def comment(self, step, round=None):
+        round = self.forge()["fixes"] + (step == "fix") if round is None else round
+        head = subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
+        self.forge(comment={"step": step, "round": round, "head": head})
+
+    def label(self, step):
+        from builders import label_after
+
+        self.forge(change={"labels": [label_after(step)]})
+
+    def step(self, step, round=None):
+        self.comment(step, round)
+        self.label(step)
+
+    def check_passes_after(self, fixes):
+        self.step("ready" if self.forge()["fixes"] >= fixes else "check")
+
+    def pause(self, name):
+        """Until the test calls `world.release(name)`."""
+        self.record("paused", name=name)
+        while not (FOLDER / name).exists():
+            time.sleep(0.02)
+
+    def work(self, seconds):
+        time.sleep(seconds)
+
+    def chatter(self):
+        while True:
+            self.say("Still here.")
+            time.sleep(0.1)
+
+    def ignore_sigterm(self):
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+
+    def leave_strays(self, hidden=True):
+        """Orphans in sessions of their own that ignore SIGTERM. A hidden one clears its environment, too."""
+        stray = "import os, signal, time; signal.signal(15, signal.SIG_IGN); pid = os.fork(); "
+        stray += "print(pid) if pid else (os.close(1), time.sleep(600))"
+        for environment in [None, {}][: 1 + hidden]:
+            pid = subprocess.check_output([sys.executable, "-S", "-c", stray], env=environment, start_new_session=True)
+            self.record("stray", pid=int(pid))
+
+    def flood(self, megabytes, line_ends):
+        line = json.dumps({"type": "user", "filler": "x" * 2**14}) + ("\n" if line_ends else " ")
+        for _ in range(megabytes * 64):
+            sys.stdout.write(line)
+        print()
+
+    def replay(self, path, status):
+        sys.stdout.write(Path(path).read_text())
+        sys.exit(status)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:3] == ["auth", "status"]:
+        sys.exit(not (os.environ.get("ANTHROPIC_API_KEY") or (FOLDER / "logged-in").exists()))
+    Agent(json.loads((FOLDER / "script.json").read_text())).run()

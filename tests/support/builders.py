@@ -1,0 +1,116 @@
+"""Valid blocks, comments and pull requests, with one field changed at a time. None of it uses the product."""
+
+import base64
+import json
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+CASES = Path(__file__).parent.parent / "cases"
+HEAD = "1a954628a960aaef81d7b2d4521929579f3541e6"
+STEPS = {
+    "ship": ("ship", "ship", "needs-review-again", "codex", "codex review", "needs-review-again"),
+    "fix": ("fix", "fix", "needs-check-fix", "claude", "/pr-review --check", "needs-check-fix"),
+    "review": ("pr-review", "review", "changes-requested", "claude", "/fix", "needs-fix"),
+    "check": ("pr-review", "check", "changes-requested", "claude", "/fix", "needs-fix"),
+    "approved": ("pr-review", "review", "approved", None, None, None),
+    "ready": ("pr-review", "check", "ready", None, None, None),
+}
+
+
+def decision_cases():
+    return [json.loads(line) for line in (CASES / "decisions.jsonl").read_text("utf-8").splitlines()]
+
+
+def now():
+    return datetime.now(UTC).isoformat().replace("+00:00", "Z")
+
+
+def label_after(step):
+    return f"pr-status/{STEPS[step][5] or 'ready'}"
+
+
+def body(step, head=HEAD, round=0, repo="acme/widgets", pr=123):
+    """A comment's text, with the block of one step of the protocol."""
+    kind, phase, verdict, agent, command, label = STEPS[step]
+    if round >= 3 and command == "/fix":
+        agent, command, label = "human", None, None
+    block = {
+        "schema": "widgets-pr-meta/v1", "repo": repo, "pr": pr, "kind": kind, "phase": phase, "verdict": verdict,
+        "tool": "claude-code", "baseRef": "main", "headRef": "topic", "headSha": head,
+        **dict.fromkeys(["session", "worktree", "ci", "oos"]),
+        "findings": {
+            **dict.fromkeys(["total", "fixed", "unresolved", "blocking"], 0),
+            "byP": dict.fromkeys(["p0", "p1", "p2", "p3"], 0),
+            "byCx": dict.fromkeys(["cx1", "cx2", "cx3", "cx4"], 0),
+        },
+        "cycle": {"round": round, "maxRounds": 3, "exhausted": round >= 3},
+        "next": {
+            "agent": agent, "command": command, "triggerLabel": label and f"pr-status/{label}",
+            **dict.fromkeys(["sandbox", "requiresSameHeadSha"], bool(command)),
+        },
+        "idempotencyKey": f"{repo}#{pr}@{head}:{kind}/{phase}#{round}",
+    }
+    payload = base64.b64encode(json.dumps(block).encode()).decode()
+    return f"<!-- pm:{kind} -->\n## {step}\n\n<!-- widgets-pr-meta:v1 {payload} -->\n"
+
+
+@dataclass
+class Note:
+    body: str
+    trusted: bool = True  # Then it is by the token's own account.
+    created_at: str = field(default_factory=now)
+    author: str | None = None
+    extra: dict = field(default_factory=dict)  # Laid over the forge's JSON.
+
+    @property
+    def login(self):
+        return self.author or ("me" if self.trusted else "outsider")
+
+
+@dataclass
+class Pull:
+    """A pull request on a stand-in forge."""
+
+    number: int = 123
+    repo: str = "acme/widgets"
+    title: str = "Retry failed uploads"
+    state: str = "open"
+    draft: bool = False
+    fork: bool = False
+    mergeable: str = "mergeable"
+    branch: str = "topic"
+    base: str = "main"
+    labels: list = field(default_factory=list)
+    notes: list = field(default_factory=list)
+    bare: Path | None = None  # The remote, whose branch gives the head,
+    pinned: str | None = None  # unless this does.
+    updated_at: str = field(default_factory=now)
+    extra: dict = field(default_factory=dict)  # Laid over the forge's JSON.
+
+    @classmethod
+    def from_case(cls, case):
+        return cls(
+            **{name: case[name] for name in ("repo", "state", "draft", "fork", "mergeable", "labels")},
+            number=case["pr"],
+            pinned=case["head_sha"],
+            notes=[Note(c["body"], c["trusted"], c["created_at"]) for c in case["comments"]],
+        )
+
+    @property
+    def head(self):
+        if self.pinned or not self.bare:
+            return self.pinned or HEAD
+        return (self.bare / "refs/heads" / self.branch).read_text().strip()
+
+    def change(self, **fields):
+        vars(self).update(fields, updated_at=now())
+        return self
+
+    def comment(self, step, round=0, head=None, **note):
+        text = body(step, head or self.head, round, self.repo, self.number)
+        return self.change(notes=[*self.notes, Note(text, **note)])
+
+    def step(self, step, round=0, head=None, **note):
+        """As the protocol has it: the comment first, then the label."""
+        return self.comment(step, round, head, **note).change(labels=[label_after(step)])

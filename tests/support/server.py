@@ -1,0 +1,77 @@
+"""A small HTTP server on loopback."""
+
+import json
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+
+@dataclass
+class Request:
+    method: str
+    path: str
+    query: dict
+    headers: dict  # With names in lower case.
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+@dataclass
+class Reply:
+    body: object = b""  # Bytes go as they are, anything else as JSON.
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+
+
+class Server(ThreadingHTTPServer):
+    """Answers each request with `answer(request)`, a Reply or a body, and keeps the requests."""
+
+    request_queue_size = 128
+
+    def __init__(self, answer, host="127.0.0.1"):
+        super().__init__((host, 0), _Handler)
+        self.answer, self.requests = answer, []
+        self.url = f"http://{host}:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+    def __exit__(self, *_):
+        self.close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(ConnectionError):
+            super().handle()
+
+    def do_GET(self):
+        url, sent = urlsplit(self.path), self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        request = Request(self.command, url.path, dict(parse_qsl(url.query)), headers, sent)
+        self.server.requests.append(request)
+        reply = self.server.answer(request)
+        reply = reply if isinstance(reply, Reply) else Reply(reply)
+        content = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
+        self.send_response(reply.status)
+        headers = {"Content-Type": "application/json", "Content-Length": len(content)} | reply.headers
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(content)
+        self.close_connection |= headers["Content-Length"] != len(content)  # A cut-off answer.
+
+    do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
+
+    def log_message(self, *_):
+        pass

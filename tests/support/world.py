@@ -1,0 +1,280 @@
+"""A developer's machine, built from nothing: the installed commands, real git, real Redis, and stand-ins."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import tomlkit
+from redis import RedisError
+
+from enqueue.ledger import Ledger
+from enqueue.settings import Settings
+from enqueue.store import connect
+from tests.support.builders import Pull
+from tests.support.forge import TOKEN, StandIn
+
+SCRIPTS = Path(sysconfig.get_path("scripts"))
+_NEEDED = ["git", "redis-server", "valkey-server", "sh", "bash", "ssh", "cat", "env", "sleep"]
+PROGRAMS = {name: path for name in _NEEDED if (path := shutil.which(name))}
+
+
+def wait_for(condition, timeout=40, what=""):
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what() if callable(what) else what or condition}"
+        time.sleep(0.03)
+    return value
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class World:
+    def __init__(self, root, dialect="github", forge=None, scripts=SCRIPTS):
+        self.root, self.forge, self.started = root, forge or StandIn(dialect), []
+        self.home, self.bin, self.agent, self.user = (root / name for name in ("state", "bin", "agent", "user"))
+        for folder in (self.bin, self.agent, self.user):
+            folder.mkdir(parents=True)
+        for name, path in (PROGRAMS | {n: scripts / n for n in ("pr-monitor", "enqueue-monitor")}).items():
+            (self.bin / name).symlink_to(path)
+        agent = shlex.join([sys.executable, "-S", "-B", str(Path(__file__).with_name("agent.py"))])
+        self.program("claude", f'exec {agent} "$@"')
+        self.env = {
+            "PATH": str(self.bin), "HOME": str(self.user), "LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1",
+            "PR_MONITOR_HOME": str(self.home), "PR_MONITOR_CONFIG": str(root / "config.toml"),
+            "AGENT_DIR": str(self.agent), self.forge.dialect.VARIABLE: TOKEN,
+            # Whatever would leave loopback meets a closed port.
+
+                "https_proxy": "http://127.0.0.1:1",
+                "http_proxy": "http://127.0.0.1:1",
+                "no_proxy": "127.0.0.1,localhost"
+            ,
+        }
+        (self.user / ".gitconfig").write_text(
+            "[user]\nname = Developer\nemail = developer@example.com\n[init]\ndefaultBranch = main\n"
+            "[gc]\nauto = 0\n[maintenance]\nauto = false\n"
+        )
+        api = {"api_url": self.forge.url + self.forge.dialect.API}
+        self.config = {"dashboard": "off", "repos": {self.forge.dialect.HOST: api}}
+        self.configure()
+        self.script()
+        self.checkouts, self.service, self.log = {}, None, root / "service.log"
+
+    def close(self):
+        for process in reversed(self.started):
+            process.terminate()
+            try:
+                process.communicate(timeout=20)
+            except subprocess.TimeoutExpired:
+                process.kill()
+        for process in self.processes():  # Only a failing test leaves any.
+            with suppress(psutil.Error):
+                process.kill()
+        self.forge.close()
+        assert not self.forge.writes
+
+    # Settings and programs
+
+    def configure(self, **settings):
+        self.config |= settings
+        draft = self.root / "config.draft"
+        draft.write_text(tomlkit.dumps(self.config))
+        draft.replace(self.root / "config.toml")
+
+    def program(self, name, shell):
+        path = self.bin / name
+        path.unlink(missing_ok=True)
+        path.write_text(f"#!/bin/sh\n{shell}\n")
+        path.chmod(0o755)
+
+    def run(self, *command, cwd=None, env=None, stdin="", check=True):
+        where, environment = cwd or self.checkout, self.env | (env or {})
+        words = list(map(str, command))
+        done = subprocess.run(
+            words, cwd=where, env=environment, input=stdin, capture_output=True, text=True, timeout=100
+        )
+        assert not check or done.returncode == 0, done.stdout + done.stderr
+        return done
+
+    def spawn(self, *command, cwd=None, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} | options
+        process = subprocess.Popen(list(map(str, command)), cwd=cwd or self.checkout, env=self.env, **options)
+        self.started.append(process)
+        return process
+
+    def error(self, *command, **options):
+        """The one line that a command must fail with."""
+        done = self.run(*command, check=False, **options)
+        assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (1, "", 1), done
+        return done.stderr
+
+    # Git
+
+    def git(self, *arguments, cwd=None):
+        return self.run("git", *arguments, cwd=cwd).stdout.strip()
+
+    def commit(self, folder, name="work.txt", text=None):
+        (folder / name).write_text(text or f"{time.time_ns()}\n")
+        self.git("add", "--", name, cwd=folder)
+        self.git("commit", "-qm", f"Change {name}", cwd=folder)
+        return self.git("rev-parse", "HEAD", cwd=folder)
+
+    @property
+    def checkout(self):
+        return self.checkout_of("acme/widgets")
+
+    def bare(self, repo="acme/widgets"):
+        return self.root / "remotes" / f"{repo}.git"
+
+    def url(self, repo="acme/widgets"):
+        host = self.forge.dialect.HOST
+        path = "org/" + repo.replace("/", "/_git/").replace(" ", "%20") if host == "dev.azure.com" else f"{repo}.git"
+        return f"https://{host}/{path}"
+
+    def checkout_of(self, repo):
+        """A checkout whose remote has the forge's URL, which `insteadOf` turns into a bare repository."""
+        if repo not in self.checkouts:
+            folder = self.checkouts[repo] = self.root / "my code" / repo
+            self.git("init", "-q", "--bare", self.bare(repo), cwd=self.root)
+            self.git("config", "--global", f"url.{self.bare(repo)}.insteadOf", self.url(repo), cwd=self.root)
+            self.git("init", "-q", folder, cwd=self.root)
+            self.git("remote", "add", "origin", self.url(repo), cwd=folder)
+            self.commit(folder, "README.md")
+            self.git("push", "-qu", "origin", "main", cwd=folder)
+        return self.checkouts[repo]
+
+    def open_pr(self, number=123, branch=None, repo="acme/widgets", **fields):
+        """A pushed branch, in a linked worktree at `pull.worktree`, with its PR and no comment yet."""
+        checkout, branch = self.checkout_of(repo), branch or f"topic-{number}"
+        worktree = checkout.with_name(f"{checkout.name} {number}")
+        self.git("worktree", "add", "-q", "--detach", worktree, "main", cwd=checkout)
+        self.git("update-ref", f"refs/heads/{branch}", "HEAD", cwd=worktree)
+        self.git("symbolic-ref", "HEAD", f"refs/heads/{branch}", cwd=worktree)
+        self.commit(worktree)
+        self.git("push", "-qu", "origin", f"refs/heads/{branch}", cwd=worktree)
+        pull = self.forge.add(Pull(number, repo, branch=branch, bare=self.bare(repo), **fields))
+        pull.worktree = worktree
+        return pull
+
+    def reviewed(self, number=123, **options):
+        """A PR that passes the gate."""
+        return self.open_pr(number, **options).step("ship").step("review")
+
+    def push_from_elsewhere(self, branch, name="theirs.txt", text=None):
+        other = self.root / f"elsewhere-{time.time_ns()}"
+        self.git("clone", "-q", f"--branch={branch}", self.url(), other)
+        head = self.commit(other, name, text)
+        self.git("push", "-q", cwd=other)
+        return head
+
+    # The service
+
+    def up(self, wait=True):
+        with self.log.open("a") as log:
+            self.service = self.spawn("pr-monitor", "up", cwd=self.root, stdout=log)
+        if wait:
+            self.until(lambda: self.ledger.pulse("ticks") and self.ledger.pulse("runs"))
+        return self.service
+
+    def down(self):
+        self.service.terminate()
+        assert self.service.wait(20) == 0
+
+    def part(self, name):
+        """The process of `ticks`, `runs`, `web` or `store`, if the supervisor has one."""
+        with suppress(psutil.Error):
+            for child in psutil.Process(self.service.pid).children():
+                words = child.cmdline()
+                if words and (words[-1] == name or (name == "store" and "-server" in words[0])):
+                    return child
+        return None
+
+    def processes(self):
+        """Every live process that this world started, however far removed."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                ours = process.environ().get("AGENT_DIR") == str(self.agent) or process.cwd().startswith(
+                    f"{self.root}/"
+                )
+                if ours and process.pid != os.getpid() and is_alive(process.pid):
+                    found.append(process)
+        return found
+
+    @property
+    def ledger(self):
+        settings = Settings.model_construct(home=self.home, redis_url=self.config.get("redis_url"))
+        if getattr(self, "_settings", None) != settings:
+            self._settings, self._redis = settings, connect(settings)
+        return Ledger(self._redis, self.config.get("box", "default"))
+
+    @property
+    def dashboard(self):
+        return self.until(lambda: re.findall(r"dashboard is at (\S+)/", self.log.read_text()))[-1]
+
+    def until(self, condition, timeout=40):
+        """Wait for a condition, which may meet a store that is not up yet."""
+
+        def holds():
+            with suppress(RedisError):
+                return condition()
+
+        return wait_for(holds, timeout, lambda: f"{condition}; the log:\n{self.log.exists() and self.log.read_text()}")
+
+    def enqueue(self, number=123, *flags, delay="0", repo="acme/widgets"):
+        return self.run("enqueue-monitor", number, "--delay", delay, *flags, cwd=self.checkout_of(repo))
+
+    def record(self, number=123):
+        return next((record for record in self.ledger.records() if record.target.pr == number), None)
+
+    def reaches(self, state, number=123):
+        """The PR's record, once its action and reason are `state`."""
+        return self.until(lambda: (r := self.record(number)) and f"{r.action} {r.reason}" == state and r)
+
+    def outcome(self, number=123, count=1):
+        """The PR's `count`th run, once it has an outcome."""
+        return self.until(lambda: [r for r in getattr(self.record(number), "runs", []) if r.outcome][count - 1 :])[0]
+
+    def tick(self, number=123, *flags, **options):
+        """Tick now, and give the record once the tick and any run of it are over."""
+        since, role = time.time(), "review" if "review" in flags else "fix"
+        self.enqueue(number, *flags, **options)
+        return self.until(lambda: (r := self.record(number)).ticked_at.get(role, 0) > since and not r.launch and r)
+
+    def status(self):
+        return {pr["pr"]: pr for pr in json.loads(self.run("pr-monitor", "status", "--json").stdout)["prs"]}
+
+    def explain(self, number=123, *flags, **options):
+        return json.loads(self.run("pr-monitor", "explain", number, "--json", *flags, **options).stdout)
+
+    # The scripted agent
+
+    def script(self, **steps):
+        """For one PR's agent alone, name it like `fix_123`."""
+        script = {name.replace("_", " "): value for name, value in steps.items()}
+        (self.agent / "script.draft").write_text(json.dumps({"back_door": self.forge.back_door.url, **script}))
+        (self.agent / "script.draft").replace(self.agent / "script.json")
+
+    def agent_events(self, event="start"):
+        path = self.agent / "record.jsonl"
+        entries = map(json.loads, path.read_text().split("\n")[:-1] if path.exists() else [])
+        return [entry for entry in entries if entry["event"] == event]
+
+    def paused(self, name, count=1):
+        return self.until(lambda: [e for e in self.agent_events("paused") if e["name"] == name][count - 1 :])[0]
+
+    def release(self, name):
+        (self.agent / name).touch()
