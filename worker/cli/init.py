@@ -37,7 +37,11 @@ def main(args: Namespace) -> int:
 
 
 def _add_hooks(top: Path, checkout: Checkout) -> Iterator[str]:
-    path = top / _LOCAL_SETTINGS
+    # In any worktree, Claude Code reads the local settings beside the shared .git. Without one, only the worktree's.
+    shared = Path(checkout.git_dir).name == ".git"
+    holder = Path(checkout.git_dir).parent if shared else top
+    path = holder / _LOCAL_SETTINGS
+    shown = _LOCAL_SETTINGS if holder == top else path
     beside_us = Path(sys.argv[0]).resolve().with_name("enqueue-monitor")
     hook = {"type": "command", "command": f"{shlex.quote(str(beside_us))} --hook"}
     try:
@@ -51,11 +55,13 @@ def _add_hooks(top: Path, checkout: Checkout) -> Iterator[str]:
             f"{path} is not Claude Code settings in UTF-8 JSON ({error}); mend it, and run this again"
         ) from None
     if not missing:
-        yield f"The hooks are already in {_LOCAL_SETTINGS}."
+        yield f"The hooks are already in {shown}."
         return
     replace_file(path, json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
-    yield f"Added hooks to {_LOCAL_SETTINGS}: {', '.join(missing)}."
-    if ask_git(top, "check-ignore", "--no-index", _LOCAL_SETTINGS) is None:
+    yield f"Added hooks to {shown}: {', '.join(missing)}."
+    if not shared:
+        yield "They serve only this worktree, as the repository has no .git folder. Run this in each of the others."
+    if ask_git(holder, "--work-tree=.", "check-ignore", "--no-index", _LOCAL_SETTINGS) is None:
         exclude = Path(checkout.git_dir, "info", "exclude")
         exclude.parent.mkdir(exist_ok=True)
         with exclude.open("a", encoding="utf-8") as file:

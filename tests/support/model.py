@@ -1,0 +1,70 @@
+"""A scripted Messages API, for the real Claude Code to talk to.
+
+A script is a generator function. It is given the conversation's opening text, which holds the skill. It yields a
+Bash command, or a tool's name and input, and is sent what the tool printed. When it returns, the turn ends.
+"""
+
+import json
+from dataclasses import dataclass
+
+from tests.support.server import Reply, Server
+
+
+@dataclass
+class Call:
+    tool: str
+    input: dict
+    output: str | None = None
+    failed: bool = False
+
+
+class Model(Server):
+    def __init__(self):
+        super().__init__(self._answer)
+        self.play(lambda prompt: iter(()))
+
+    def play(self, script):
+        """For each conversation from now on."""
+        self.script, self.calls = script, []
+
+    def _answer(self, request):
+        messages = request.json["messages"]
+        results = [part for message in messages for part in _parts(message) if part["type"] == "tool_result"]
+        if results:
+            call = self.calls[-1]
+            call.output, call.failed = _text(results[-1]), results[-1].get("is_error", False)
+        else:
+            self._steps = self.script("\n".join(map(_text, messages)))
+        try:
+            step = self._steps.send(call.output) if results else next(self._steps)
+        except StopIteration:
+            return _stream(request, {"type": "text", "text": ""}, {"type": "text_delta", "text": "That is all."})
+        tool, given = ("Bash", {"command": step}) if isinstance(step, str) else step
+        self.calls.append(Call(tool, given))
+        block = {"type": "tool_use", "id": f"toolu_{len(self.requests)}", "name": tool, "input": {}}
+        return _stream(request, block, {"type": "input_json_delta", "partial_json": json.dumps(given)})
+
+
+def _parts(holder):
+    content = holder["content"]
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _text(holder):
+    return "\n".join(part["text"] for part in _parts(holder) if part["type"] == "text")
+
+
+def _stream(request, block, delta):
+    usage = {"input_tokens": 1000, "output_tokens": 100}
+    message = {"id": f"msg_{len(request.body)}", "role": "assistant", "model": request.json["model"], "usage": usage}
+    reason = "tool_use" if block["type"] == "tool_use" else "end_turn"
+    events = {
+        "message_start": {"message": {"type": "message", "content": [], **message}},
+        "content_block_start": {"index": 0, "content_block": block},
+        "content_block_delta": {"index": 0, "delta": delta},
+        "content_block_stop": {"index": 0},
+        "message_delta": {"delta": {"stop_reason": reason}, "usage": usage},
+        "message_stop": {},
+    }
+    body = "".join(f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n" for name, data in events.items())
+    return Reply(body.encode(), headers={"Content-Type": "text/event-stream"})
