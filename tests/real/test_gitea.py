@@ -1,0 +1,197 @@
+"""A real Gitea, real pushes and the real service. The config names only the forge, and the token can only read."""
+
+import os
+import shlex
+import sys
+
+import pytest
+
+from tests.support.gitea import PASSWORD, running_gitea
+from tests.support.server import Reply
+from tests.support.world import wait_for
+
+LABELS = ["needs-review-again", "needs-fix", "needs-check-fix", "ready"]
+# `publish USER LABEL` posts its standard input as a comment, and then switches the label.
+_PUBLISH = """
+import sys, requests
+issue, password, user, label = sys.argv[1:]
+requests.post(issue + "/comments", json={"body": sys.stdin.read()}, auth=(user, password)).raise_for_status()
+requests.put(issue + "/labels", json={"labels": ["pr-status/" + label]}, auth=("dev", password)).raise_for_status()
+"""
+SHIP = "pr-monitor block ship 1 --comment 'Retries uploads.' | publish dev needs-review-again"
+REVIEW = "pr-monitor block pr-review 1 --verdict changes-requested --comment 'No test.' | publish dev needs-fix"
+FIX = "pr-monitor block fix 1 --head $(git rev-parse HEAD) --comment 'Added one.' | publish dev needs-check-fix"
+CHECK = "pr-monitor block pr-review 1 --verdict ready --comment 'Fixed.' | publish dev ready"
+
+
+@pytest.fixture(scope="module")
+def gitea():
+    with running_gitea() as server:
+        yield server
+
+
+class Project:
+    """A new repository on the server, cloned as the world's checkout, with `topic` pushed from a linked worktree."""
+
+    def __init__(self, world, gitea):
+        self.world, self.gitea, name = world, gitea, f"widgets-{os.urandom(4).hex()}"
+        self.api, self.worktree = f"/repos/acme/{name}", world.root / "topic"
+        gitea.ask("POST", "/orgs/acme/repos", name=name, auto_init=True, default_branch="main")
+        for label in LABELS:
+            self.ask("POST", "/labels", name=f"pr-status/{label}", color="#888888")
+
+        world.config = {"forge": "gitea"}
+        world.configure()
+        world.env |= {
+            "GITEA_TOKEN": gitea.token("read:repository", "read:issue"),
+            "PR_MONITOR_DASHBOARD": "off",
+            "PR_MONITOR_WATCH_EVERY": "0",
+        }
+        publish = [sys.executable, "-c", _PUBLISH, f"{gitea.url}/api/v1{self.api}/issues/1", PASSWORD]
+        world.program("publish", f'exec {shlex.join(publish)} "$@"')
+        world.script(review=[["shell", REVIEW]], fix=["push", ["shell", FIX]], check=[["shell", CHECK]])
+
+        (world.user / ".git-credentials").write_text(gitea.url.replace("//", f"//dev:{PASSWORD}@") + "\n")
+        world.checkouts["acme/widgets"] = world.root / "widgets"
+        world.git("config", "--global", "credential.helper", "store", cwd=world.root)
+        world.git("clone", "-q", f"{gitea.url}/acme/{name}.git", world.checkout, cwd=world.root)
+        world.git("worktree", "add", "-q", "-b", "topic", self.worktree)
+        self.push(self.worktree, "work.txt")
+
+    def ask(self, method, path, **body):
+        return self.gitea.ask(method, self.api + path, **body)
+
+    def open_pr(self, *steps, title="Retry failed uploads", head="topic", user="dev"):
+        self.ask("POST", "/pulls", head=head, base="main", title=title, user=user)
+        for step in steps:
+            self.do(step)
+
+    def do(self, step):
+        self.world.run("sh", "-c", step, cwd=self.worktree)
+
+    def push(self, folder, name):
+        head = self.world.commit(folder, name)
+        self.world.git("push", "-qu", "origin", "HEAD", cwd=folder)
+        return head
+
+    @property
+    def pull(self):
+        return self.ask("GET", "/pulls/1")
+
+    def reads(self, path):
+        return self.gitea.reads(self.api + path)
+
+
+@pytest.fixture
+def project(world, gitea):
+    return Project(world, gitea)
+
+
+def state(record):
+    return f"{record.action} {record.reason}"
+
+
+def test_the_whole_story(world, project):
+    world.env |= {"PR_MONITOR_WATCH_EVERY": "1s", "PR_MONITOR_DELAY": "0"}
+    world.up()
+    project.open_pr(SHIP)
+    shipped = project.pull["head"]["sha"]
+    assert state(world.tick(1)) == "wait awaiting-review"
+
+    world.enqueue(1, "--role", "review")
+    world.reaches("wait awaiting-check", 1)
+    assert project.pull["head"]["sha"] == world.git("rev-parse", "HEAD", cwd=project.worktree) != shipped
+
+    world.enqueue(1, "--role", "review")
+    world.reaches("stop ready", 1)
+    world.outcome(1, count=3)
+    record = world.record(1)
+    assert [(run.action, run.outcome) for run in record.runs] == [(name, "done") for name in ("review", "fix", "check")]
+    assert [step.name for step in record.steps] == ["ship", "review", "fix", "check"]
+    assert (record.round, record.url) == (1, project.pull["html_url"])
+
+
+def test_the_watch_wakes_a_pr_only_when_it_changes(world, project):
+    world.env["PR_MONITOR_WATCH_EVERY"] = "1s"
+    project.open_pr(SHIP)
+    world.up()
+    first, looks = world.tick(1), project.reads("/pulls?")
+    world.until(lambda: project.reads("/pulls?") >= looks + 2)
+    assert (world.record(1).ticked_at, world.record(1).woken_by) == (first.ticked_at, "")
+
+    project.ask("PATCH", "/pulls/1", state="closed")
+    assert world.reaches("stop closed", 1).woken_by == world.record(1).glance
+
+
+def test_an_outsiders_block_and_a_stale_review_start_nothing(world, project):
+    project.open_pr(REVIEW.replace("publish dev", "publish outsider"))
+    world.up()
+    assert state(world.tick(1)) == "hold no-block"
+
+    project.do(REVIEW)
+    project.push(project.worktree, "more.txt")
+    assert (state(world.tick(1)), world.agent_events()) == ("hold stale-block", [])
+
+
+def test_a_fork_is_never_run(world, project):
+    project.ask("POST", "/forks", user="outsider", name=f"fork-{os.urandom(4).hex()}")
+    project.open_pr(REVIEW, head="outsider:topic", user="outsider")
+    world.up()
+    assert (state(world.tick(1)), world.agent_events()) == ("stop fork", [])
+
+
+def test_a_draft_waits(world, project):
+    project.open_pr(REVIEW, title="WIP: Retry failed uploads")
+    world.up()
+    assert (state(world.tick(1)), world.agent_events()) == ("wait draft", [])
+    project.ask("PATCH", "/pulls/1", title="Retry failed uploads")
+    assert world.explain(1)["reason"] == "gate-passed"
+
+
+def test_a_real_conflict_holds_and_names_the_file(world, project):
+    head = world.git("rev-parse", "topic")
+    project.push(world.checkout, "work.txt")
+    project.open_pr()
+    world.up()
+    record = world.tick(1)
+    assert state(record) == "hold merge-conflict" and "work.txt" in record.message
+    assert project.pull["head"]["sha"] == head and not world.git("status", "--porcelain", cwd=project.worktree)
+
+
+def test_a_clean_pr_that_is_briefly_not_mergeable_gets_no_merge(world, project, gitea):
+    project.open_pr()
+    head = project.pull["head"]["sha"]
+    world.up()
+    with gitea.slow_trial_merges():
+        project.push(world.checkout, "unrelated.txt")
+        wait_for(lambda: not project.pull["mergeable"])
+        before = project.reads("/pulls/1 ")
+        world.enqueue(1)
+        world.until(lambda: project.reads("/pulls/1 ") >= before + 2)  # The tick saw false, and looked again.
+    assert state(world.until(lambda: (record := world.record(1)).action and record)) == "wait no-fix-label"
+    assert project.pull["head"]["sha"] == head
+
+
+def test_a_token_that_will_not_do_and_a_missing_pr_are_explained(world, project, gitea):
+    project.open_pr(SHIP)
+    for token, cause in [
+        ("0" * 40, "refused the token from GITEA_TOKEN (HTTP 401)"),
+        (gitea.token("read:issue"), "wants the scope read:repository"),
+        (gitea.token("read:repository"), "wants the scope read:issue"),
+    ]:
+        assert cause in world.error("pr-monitor", "explain", 1, env={"GITEA_TOKEN": token})
+    wider = gitea.token("read:repository", "read:issue", "read:user")
+    assert world.explain(1, env={"GITEA_TOKEN": wider})["reason"] == "awaiting-review"
+    world.up()
+    assert state(world.tick(99)) == "stop not-found"
+
+
+def test_read_user_is_named_where_the_server_has_no_other_way_to_tell_whose_token_it_is(make_world):
+    world = make_world("gitea")
+    world.reviewed()
+    refusals = {
+        "/api/v1/user": Reply({"message": "required=[read:user], token scope=read:issue,read:repository"}, 403),
+        "/login/oauth/userinfo": Reply(status=404),
+    }
+    world.forge.intercept = lambda request: refusals.get(request.path)
+    assert "wants the scope read:user" in world.error("pr-monitor", "explain", 123)
