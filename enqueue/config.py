@@ -47,6 +47,8 @@ class Config:
             where = f'{self.path}, [repos."{name}"]'
             if misplaced := sorted(SERVICE_WIDE & table.keys()):
                 raise Problem(f"{where}: {misplaced[0]} is for the whole service; move it above the tables")
+            if not re.match(r"localhost|[^/]*\.", name) and "forge" not in self.overrides(name):
+                raise Problem(f"{where}: the name must start with the forge's host, as in github.com/{name}")
             self._settings[name] = self._validate(self._top | self.overrides(name), where)
 
     def for_repo(self, address: str) -> Settings:

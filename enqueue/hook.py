@@ -66,7 +66,7 @@ def _opened_pr(event: "dict[str, Any]") -> str | None:
     response = event["tool_response"]
     if pr := (response.get("gitOperation") or {}).get("pr"):
         return str(pr.get("url") or pr["number"]) if pr.get("action") == "created" else None
-    if not re.search(r"(?i)create|\bpost\b", event["tool_input"]["command"]):
+    if not re.search(r"(?i)(?<![a-z])(create|post)(?![a-z])", event["tool_input"]["command"]):
         return None  # `pr list` and `pr view` print other PRs' URLs.
     printed = response.get("stdout") or ""
     found = re.findall(r'"pullRequestId": *([0-9]+)', printed) or re.findall(_PR_URL, printed)

@@ -45,7 +45,7 @@ def _like(pattern: str, example: str) -> AfterValidator:
 ForgeName = Literal["github", "azure", "gitlab", "gitea", "script"]
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 Period = Annotated[Duration, Field(gt=0)]
-Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(str)]  # Or `false` would be 0, no cap.
 Arguments = Annotated[list[str], BeforeValidator(_arguments)]
 Items = Annotated[list[str], BeforeValidator(_items)]
 AbsolutePath = Annotated[Path, BeforeValidator(_absolute)]

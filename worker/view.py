@@ -19,6 +19,8 @@ _ORDER: list[Tone] = ["trouble", "working", "ready", "waiting", "over"]
 _WORKING = {"fix": "fixing", "review": "reviewing", "check": "checking"}
 SHOW_STOPPED_FOR = 3 * DAY
 OVERDUE_TICK = 60
+# Only our own commands: what an agent or a remote said must not be offered for copying.
+_COMMAND = re.compile(r"(?<=:) (?=(?:enqueue-monitor|pr-monitor) [\w -]+$)|(?<=^To take it over:) |(?<=^Transcript:) ")
 _STORE_AWAY = "The service is down, so only the outbox can be shown. Start it with: pr-monitor up"
 
 
@@ -65,7 +67,9 @@ class Row:
     def message(self) -> str:
         record = self.record
         about_run = record.runs and not record.launch and self._is_about_last_run
-        return record.runs[-1].message if about_run else record.message or ""
+        message = record.runs[-1].message if about_run else record.message or ""
+        # A row leaves a run's long paths to the PR's timeline.
+        return APART.join(part for part in message.split(APART) if not part.startswith(("Transcript:", "To take it")))
 
     @property
     def next_tick_at(self) -> float | None:
@@ -144,10 +148,14 @@ class View:
         return [row for row in self.rows if row.record.pending or row.now - row.changed_at < SHOW_STOPPED_FOR]
 
     @property
-    def summary(self) -> list[str]:
+    def counts(self) -> list[str]:
         tones = [row.standing[0] for row in self.recent]
-        counts = {"trouble": "for you", "working": "with an agent", "ready": "ready", "waiting": "waiting"}
-        facts = [f"{tones.count(tone)} {words}" for tone, words in counts.items() if tone in tones]
+        names = {"trouble": "for you", "working": "with an agent", "ready": "ready", "waiting": "waiting", "over": "over"}
+        return [f"{tones.count(tone)} {name}" for tone, name in names.items() if tone in tones]
+
+    @property
+    def spend(self) -> list[str]:
+        facts = []
         if self.spent is not None:
             facts.append(f"${self.spent:.2f}{f' of ${self.budget:g}' if self.budget else ''} today")
         if self.paused_until:
@@ -188,7 +196,5 @@ def health(ledger: Ledger) -> str | None:
 
 def message_lines(message: str) -> list[tuple[str, str]]:
     """A message's parts, each as its words and the command that ends it, which must not be broken up."""
-    split = (
-        re.split(r"(?<=:) (?=enqueue-monitor |pr-monitor |cd |/)", part, maxsplit=1) for part in message.split(APART)
-    )
-    return [(words, "".join(command)) for words, *command in split if words]
+    parts = (_COMMAND.split(part, maxsplit=1) for part in message.split(APART) if part)
+    return [(words, "".join(command)) for words, *command in parts]

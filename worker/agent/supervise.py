@@ -39,7 +39,7 @@ def run_agent(run: Run, pr: int, settings: Settings, called_off: Callable[[], st
     last_words = account.last_words
     for event in tail.events(final=True):
         account.add(event)
-    if ending:
+    if status is None:  # We ended it, and what it says to that explains nothing.
         account.last_words = last_words
     if status == keeper.COULD_NOT_START and account.cost is None and tail.position < 1000:
         account.cost = 0

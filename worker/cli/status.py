@@ -47,10 +47,10 @@ def _render(target: Target | None, args: Namespace) -> str:
 
 
 def _heading(view: View) -> list[str]:
-    summary = " · ".join(view.summary)
+    spend = " · ".join(view.spend)
     if view.fault:
-        return [*paragraph(view.fault, style="bold red"), *filter(None, [summary])]
-    return [f"{paint('Service up', 'green')} · {summary}"]
+        return [*paragraph(view.fault, style="bold red"), *filter(None, [spend])]
+    return [f"{paint('Service up', 'green')} · {spend}"]
 
 
 def _table(view: View, rows: list[Row]) -> Iterator[str]:
@@ -58,6 +58,7 @@ def _table(view: View, rows: list[Row]) -> Iterator[str]:
         if view.spent is not None:
             yield from paragraph("No pull request is being followed. In a checkout, run: enqueue-monitor 123")
         return
+    yield paint(" · ".join(view.counts), "bold")
     names = max(len(str(row.record.target)) for row in rows)
     states = max(len("STATE"), *(len(row.standing[1]) for row in rows))
     nexts = max(len("NEXT"), *(len(row.next_tick) for row in rows))

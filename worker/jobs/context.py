@@ -4,7 +4,7 @@ import logging
 import threading
 from functools import cache
 
-from enqueue.config import Config
+from enqueue.config import Config, config_path
 from enqueue.errors import Problem
 from enqueue.ledger import Ledger
 from enqueue.records import Checkout
@@ -18,36 +18,49 @@ log = logging.getLogger("pr-monitor")
 
 class Context:
     def __init__(self) -> None:
-        self.config = Config()
-        self.service = self.config.settings  # These stay as they were at the start.
-        self.ledger = Ledger(connect(self.service), self.service.box)
-        self.stopping = threading.Event()
+        self._path, self._lock = config_path(), threading.Lock()
+        self._version, self._config = self._config_version(), Config()
         self._forges: dict[str, Forge] = {}
-        self._version = self._config_version()
+        self.service = self._config.settings  # These stay as they were at the start.
+        self.ledger = Ledger(connect(self.service), self.service.box)
+        self.stopping = False  # A signal handler sets it, so it can take no lock.
+
+    @property
+    def config(self) -> Config:
+        """As the file was last saved. A faulty file changes nothing."""
+        if self._config_version() != self._version:
+            with self._lock:
+                self._reload()
+        return self._config
 
     def settings(self, checkout: Checkout) -> Settings:
         return self.config.for_repo(checkout.repo.address)
 
     def forge(self, checkout: Checkout) -> Forge:
-        forges, key = self._forges, checkout.model_dump_json()
-        return forges.get(key) or forges.setdefault(key, open_forge(checkout, self.config))
+        config, key = self.config, checkout.model_dump_json()
+        forge = self._forges.get(key)
+        if not forge or forge.config is not config:
+            forge = self._forges[key] = open_forge(checkout, config)
+        return forge
 
-    def reload(self) -> None:
-        """Take up a saved change to the config file. A faulty file changes nothing."""
+    def _reload(self) -> None:
         if (version := self._config_version()) == self._version:
             return
-        self._version = version
         try:
             config = Config()
             if config.settings.home != self.service.home:
                 raise Problem("home has changed, which needs a restart")
+            self._config = config
         except (Problem, OSError) as problem:
             log.warning("Keeping the settings as they were: %s", problem)
-        else:
-            self.config, self._forges = config, {}
+        self._version = version
 
-    def _config_version(self) -> int:
-        return self.config.path.stat().st_mtime_ns if self.config.path.exists() else 0
+    def _config_version(self) -> tuple[int, int, int] | None:
+        try:
+            status = self._path.stat()
+        except FileNotFoundError:
+            return None
+        return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 @cache

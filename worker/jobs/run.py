@@ -97,7 +97,7 @@ def _claim(launch: Launch, seen: Assessment, folder: Path | None) -> Run:
     )
 
     def claim(record: Record, launch: Launch) -> None:
-        if ctx.stopping.is_set():
+        if ctx.stopping:
             raise _Superseded  # The launch stays in the ledger for the next start.
         check_takeover(record, seen.reading)
         check_limits(ctx, launch.target, record, seen)
@@ -118,7 +118,7 @@ def _claim(launch: Launch, seen: Assessment, folder: Path | None) -> Run:
 def _calling_off(target: Target) -> Callable[[], str | None]:
     def called_off() -> str | None:
         ctx = context()
-        if ctx.stopping.is_set():
+        if ctx.stopping:
             return "interrupted"
         with suppress(RedisError):  # The agent works on while the store is away.
             launch = ctx.ledger.record(target).launch
@@ -177,7 +177,7 @@ def _settle(launch: Launch, decision: Decision, reading: Reading | None) -> Deci
     ctx = context()
 
     def enter(record: Record, launch: Launch) -> Decision:
-        if ctx.stopping.is_set() and decision.reason == "git-failed":
+        if ctx.stopping and decision.reason == "git-failed":
             raise _Superseded  # Our own shutdown ended git.
         record.launch = None
         return settle(record, launch, decision, reading, ctx.settings(launch.target.checkout), time.time())

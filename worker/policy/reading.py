@@ -8,8 +8,9 @@ from worker.policy.blocks import KINDS, Block, NotCanonical, decode
 from worker.policy.pull import Comment, PullRequest
 
 # No part can match `<`, so each attempt ends before the next begins: the search is linear.
+# A quotation may stand in a list item.
 _BLOCK = r"<!--\s*+(?P<name>[\w-]+)-pr-meta:(?P<version>v\d++)\s++(?P<payload>[^\s<>-]++)\s*+-->"
-_BLOCK_OR_LINE = re.compile(rf"{_BLOCK}|(?:\A|[\r\n])[ \t]*+(?P<quote>>?)", re.ASCII)
+_BLOCK_OR_LINE = re.compile(rf"{_BLOCK}|(?:\A|[\r\n])[-+*.)\d \t]*+(?P<quote>>?)", re.ASCII)
 _MARKER = re.compile(f"<!-- pm:(?:{'|'.join(KINDS)}) -->")
 
 

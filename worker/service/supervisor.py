@@ -6,7 +6,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -84,18 +83,20 @@ def supervise(config: Config) -> int:
 
     if not (lock := _lock(home / "up.lock")):
         raise Problem(f"the service is already running on {home}; see it with: pr-monitor status")
-    stopping = threading.Event()
+    signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: stopping.set())
+        signal.signal(number, lambda received, _: signals.append(received))
     with lock:
         log.info("pr-monitor is starting, with its files in %s. Ctrl-C stops it.", home)
         try:
-            while not stopping.is_set():
+            while not signals:
                 for child in reversed(children):
                     child.keep_running(environment)
                 time.sleep(0.25)
         finally:
             deadline = time.monotonic() + DEADLINE
+            for process in filter(None, (child.process for child in children[: len(parts)])):
+                process.terminate()
             for child in children:  # The store is last, so that runs can say how they ended.
                 child.stop(max(deadline - time.monotonic(), 1))
     log.info("pr-monitor has stopped.")

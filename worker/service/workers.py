@@ -92,7 +92,7 @@ class Crew:
 
     def _work(self, name: str) -> None:
         connection = connect(context().service)  # RQ lengthens the time-outs of the one that it is given.
-        while not context().stopping.is_set():
+        while not context().stopping:
             with suppress(RedisError):
                 connection.delete(SimpleWorker.redis_worker_namespace_prefix + name)
                 worker = _ThreadWorker(
@@ -112,10 +112,10 @@ def _make_again(job_id: str, record: Record) -> None:
 def serve(crews: list[Crew], every_second: Callable[[], None]) -> None:
     """Work until SIGTERM, through any outage of the store."""
     ctx, part = context(), crews[0].name
-    signal.signal(signal.SIGTERM, lambda *_: ctx.stopping.set())
+    signal.signal(signal.SIGTERM, lambda *_: setattr(ctx, "stopping", True))
     me, since = f"{socket.gethostname()}:{ctx.service.home}", time.monotonic()
     waiting, trouble, next_full_check = list(crews), "", 0.0
-    while not ctx.stopping.is_set():
+    while not ctx.stopping:
         try:
             if waiting and (other := ctx.ledger.pulse(part)) not in (None, me):
                 if time.monotonic() - since > PULSE_LASTS + 2:
@@ -126,7 +126,6 @@ def serve(crews: list[Crew], every_second: Callable[[], None]) -> None:
                 waiting[0].start()
                 del waiting[0]
             ctx.ledger.beat(part, me)
-            ctx.reload()
             every_second()
             full = time.monotonic() > next_full_check
             crews[0].mend(float("inf") if full else time.time())

@@ -55,7 +55,8 @@ def mount_rq_dashboard(app: Flask, ledger: Ledger) -> None:
             response.set_data(json.dumps(_escaped(response.json)))
         elif response.mimetype == "text/html":
             style = f'<link rel="stylesheet" href="{url_for("static", filename="rq.css")}"></head>'
-            response.set_data(response.get_data(as_text=True).replace("</head>", style, 1))
+            page = response.get_data(as_text=True).replace(url_for("static", filename="favicon.ico"), "data:,")
+            response.set_data(page.replace("</head>", style, 1))
         return response
 
     app.before_request_funcs["rq_dashboard"] = [only_reads]
