@@ -1,13 +1,15 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: up test lint demo faults fuzz bench redis
+.PHONY: up test lint demo docker image-test faults fuzz bench path redis
 
-up: .venv/installed redis
+up: .venv/installed redis path
+	@exec "$(BIN)/pr-monitor" up
+
+path:
 	@command -v enqueue-monitor >/dev/null || { \
 	  echo 'To put the two commands on PATH (add ~/.local/bin to it if need be):'; \
 	  echo '  mkdir -p ~/.local/bin && ln -sf "$(BIN)/pr-monitor" "$(BIN)/enqueue-monitor" ~/.local/bin/'; }
-	@exec "$(BIN)/pr-monitor" up
 
 test: .venv/installed-dev redis
 	"$(BIN)/pytest" -q -n 3
@@ -19,6 +21,12 @@ lint: .venv/installed-dev
 
 demo: .venv/installed redis
 	@exec "$(BIN)/python" -m tests.support.demo
+
+docker: .venv/installed path
+	@"$(BIN)/python" -P -m worker.service.compose "$(CODE)"
+
+image-test: .venv/installed-dev redis
+	"$(BIN)/python" -m tests.real.image
 
 faults: .venv/installed-dev redis
 	"$(BIN)/python" -m tests.support.faults

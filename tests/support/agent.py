@@ -4,6 +4,7 @@
 A step is the name of a method of `Agent`, or a list of that name and its arguments.
 """
 
+import fcntl
 import json
 import os
 import signal
@@ -94,6 +95,15 @@ class Agent:
         while not (FOLDER / name).exists():
             time.sleep(0.02)
 
+    def note_rivals(self):
+        """Hold a lock on the PR for as long as this process, or any stray that it leaves, lives."""
+        lock = os.open(FOLDER / f"{self.pr}.lock", os.O_CREAT)
+        os.set_inheritable(lock, True)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.record("overlap")
+
     def work(self, seconds):
         time.sleep(seconds)
 
@@ -110,7 +120,9 @@ class Agent:
         stray = "import os, signal, time; signal.signal(15, signal.SIG_IGN); pid = os.fork(); "
         stray += "print(pid) if pid else (os.close(1), time.sleep(600))"
         for environment in [None, {}][: 1 + hidden]:
-            pid = subprocess.check_output([sys.executable, "-S", "-c", stray], env=environment, start_new_session=True)
+            pid = subprocess.check_output(
+                [sys.executable, "-S", "-c", stray], env=environment, start_new_session=True, close_fds=False
+            )
             self.record("stray", pid=int(pid))
 
     def flood(self, megabytes, line_ends):

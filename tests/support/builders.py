@@ -36,8 +36,16 @@ def body(step, head=HEAD, round=0, repo="acme/widgets", pr=123):
     if round >= 3 and command == "/fix":
         agent, command, label = "human", None, None
     block = {
-        "schema": "widgets-pr-meta/v1", "repo": repo, "pr": pr, "kind": kind, "phase": phase, "verdict": verdict,
-        "tool": "claude-code", "baseRef": "main", "headRef": "topic", "headSha": head,
+        "schema": "widgets-pr-meta/v1",
+        "repo": repo,
+        "pr": pr,
+        "kind": kind,
+        "phase": phase,
+        "verdict": verdict,
+        "tool": "claude-code",
+        "baseRef": "main",
+        "headRef": "topic",
+        "headSha": head,
         **dict.fromkeys(["session", "worktree", "ci", "oos"]),
         "findings": {
             **dict.fromkeys(["total", "fixed", "unresolved", "blocking"], 0),
@@ -46,7 +54,9 @@ def body(step, head=HEAD, round=0, repo="acme/widgets", pr=123):
         },
         "cycle": {"round": round, "maxRounds": 3, "exhausted": round >= 3},
         "next": {
-            "agent": agent, "command": command, "triggerLabel": label and f"pr-status/{label}",
+            "agent": agent,
+            "command": command,
+            "triggerLabel": label and f"pr-status/{label}",
             **dict.fromkeys(["sandbox", "requiresSameHeadSha"], bool(command)),
         },
         "idempotencyKey": f"{repo}#{pr}@{head}:{kind}/{phase}#{round}",

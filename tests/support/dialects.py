@@ -24,7 +24,10 @@ def _conditional(request, listing):
 
 def _rest_pull(pull):
     return {
-        "number": pull.number, "title": pull.title, "draft": pull.draft, "updated_at": pull.updated_at,
+        "number": pull.number,
+        "title": pull.title,
+        "draft": pull.draft,
+        "updated_at": pull.updated_at,
         "state": "open" if pull.state == "open" else "closed",
         "merged_at": pull.updated_at if pull.state == "merged" else None,
         "labels": [{"name": label} for label in pull.labels],
@@ -53,9 +56,15 @@ class GitHub:
         end = int(given.get("before") or len(notes))
         start = max(end - 100, 0)
         fields = {
-            "title": pull.title, "updatedAt": pull.updated_at, "state": pull.state.upper(), "isDraft": pull.draft,
-            "headRefOid": pull.head, "headRefName": pull.branch, "baseRefName": pull.base,
-            "mergeable": pull.mergeable.upper(), "isCrossRepository": pull.fork,
+            "title": pull.title,
+            "updatedAt": pull.updated_at,
+            "state": pull.state.upper(),
+            "isDraft": pull.draft,
+            "headRefOid": pull.head,
+            "headRefName": pull.branch,
+            "baseRefName": pull.base,
+            "mergeable": pull.mergeable.upper(),
+            "isCrossRepository": pull.fork,
             "url": f"https://github.com/{pull.repo}/pull/{pull.number}",
             "labels": {"nodes": [{"name": label} for label in labels]},
             "comments": {
@@ -117,11 +126,20 @@ class GitLab:
             "unknown": ("checking", "checking"),
         }[pull.mergeable]
         return {
-            "iid": pull.number, "title": pull.title, "draft": pull.draft, "updated_at": pull.updated_at,
-            "state": "opened" if pull.state == "open" else pull.state, "labels": pull.labels, "sha": pull.head,
-            "source_branch": pull.branch, "target_branch": pull.base,
-            "source_project_id": 2 if pull.fork else 1, "target_project_id": 1,
-            "merge_status": status, "detailed_merge_status": detail, "has_conflicts": status == "cannot_be_merged",
+            "iid": pull.number,
+            "title": pull.title,
+            "draft": pull.draft,
+            "updated_at": pull.updated_at,
+            "state": "opened" if pull.state == "open" else pull.state,
+            "labels": pull.labels,
+            "sha": pull.head,
+            "source_branch": pull.branch,
+            "target_branch": pull.base,
+            "source_project_id": 2 if pull.fork else 1,
+            "target_project_id": 1,
+            "merge_status": status,
+            "detailed_merge_status": detail,
+            "has_conflicts": status == "cannot_be_merged",
             "web_url": f"https://gitlab.com/{pull.repo}/-/merge_requests/{pull.number}",
         } | pull.extra
 
@@ -163,8 +181,11 @@ class Azure:
     def _pull(self, pull):
         project, name = pull.repo.split("/")
         return {
-            "pullRequestId": pull.number, "title": pull.title, "isDraft": pull.draft,
-            "sourceRefName": f"refs/heads/{pull.branch}", "targetRefName": f"refs/heads/{pull.base}",
+            "pullRequestId": pull.number,
+            "title": pull.title,
+            "isDraft": pull.draft,
+            "sourceRefName": f"refs/heads/{pull.branch}",
+            "targetRefName": f"refs/heads/{pull.base}",
             **({"forkSource": {"repository": {"name": "fork"}}} if pull.fork else {}),
             "repository": {"name": name, "project": {"name": project}},
             "status": {"open": "active", "closed": "abandoned", "merged": "completed"}[pull.state],

@@ -53,15 +53,18 @@ class World:
         agent = shlex.join([sys.executable, "-S", "-B", str(Path(__file__).with_name("agent.py"))])
         self.program("claude", f'exec {agent} "$@"')
         self.env = {
-            "PATH": str(self.bin), "HOME": str(self.user), "LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1",
-            "PR_MONITOR_HOME": str(self.home), "PR_MONITOR_CONFIG": str(root / "config.toml"),
-            "AGENT_DIR": str(self.agent), self.forge.dialect.VARIABLE: TOKEN,
+            "PATH": str(self.bin),
+            "HOME": str(self.user),
+            "LANG": "C.UTF-8",
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "PR_MONITOR_HOME": str(self.home),
+            "PR_MONITOR_CONFIG": str(root / "config.toml"),
+            "AGENT_DIR": str(self.agent),
+            self.forge.dialect.VARIABLE: TOKEN,
             # Whatever would leave loopback meets a closed port.
-
-                "https_proxy": "http://127.0.0.1:1",
-                "http_proxy": "http://127.0.0.1:1",
-                "no_proxy": "127.0.0.1,localhost"
-            ,
+            "https_proxy": "http://127.0.0.1:1",
+            "http_proxy": "http://127.0.0.1:1",
+            "no_proxy": "127.0.0.1,localhost",
         }
         (self.user / ".gitconfig").write_text(
             "[user]\nname = Developer\nemail = developer@example.com\n[init]\ndefaultBranch = main\n"

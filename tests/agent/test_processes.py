@@ -1,0 +1,95 @@
+import os
+import sys
+import time
+
+import pytest
+
+from tests.support.world import is_alive
+
+STRAYS = ["leave_strays", sys.platform == "linux"]  # Only Linux lets us adopt one that hides its environment.
+
+
+def survivors(world):
+    entries = world.agent_events("start") + world.agent_events("stray")
+    assert len(entries) > 1
+    return [entry for entry in entries if is_alive(entry["pid"])]
+
+
+@pytest.mark.parametrize(
+    ("settings", "steps", "outcome", "why"),
+    [
+        ({}, [["step", "fix"]], "done", ""),
+        ({"agent_timeout": "3s"}, ["ignore_sigterm", "chatter"], "timed-out", "it ran for 3s"),
+        ({"agent_idle_timeout": "3s"}, [["pause", "never"]], "timed-out", "it was silent for"),
+        ({"agent_idle_timeout": "4s"}, ["result", ["pause", "never"]], "no-progress", ""),
+    ],
+    ids=["exits", "total time-out", "idle time-out", "hangs after its result"],
+)
+def test_however_a_run_ends_all_its_processes_end(world, settings, steps, outcome, why):
+    world.configure(**settings)
+    world.up()
+    world.reviewed()
+    world.script(fix=[STRAYS, *steps])
+    run = world.tick().runs[0]
+    assert run.outcome == outcome and why in run.message and survivors(world) == []
+
+
+@pytest.fixture
+def running(service):
+    service.pull = service.reviewed()
+    service.script(fix=[STRAYS, ["say", "Reading the review."], ["pause", "go"]])
+    service.enqueue()
+    service.paused("go")
+    return service
+
+
+def test_cancel_ends_the_run_and_the_following(running):
+    assert "its agent is being ended" in running.run("pr-monitor", "cancel", 123).stdout
+    assert (running.outcome().outcome, running.record().ticks, survivors(running)) == ("cancelled", {}, [])
+
+
+def test_a_run_whose_pr_has_closed_is_cancelled(running):
+    running.configure(watch_every="1s")
+    running.pull.change(state="closed")
+    assert (running.outcome().outcome, running.record().reason, survivors(running)) == ("cancelled", "closed", [])
+
+
+def test_ctrl_c_ends_the_run_and_the_next_start_does_not_launch_it_again(running):
+    running.down()
+    assert survivors(running) == running.processes() == []
+    running.up()
+    assert running.outcome().outcome == "interrupted"
+    assert (running.tick().reason, len(running.agent_events())) == ("already-tried", 1)
+
+
+def test_the_agent_of_a_run_worker_that_died_is_ended(running):
+    running.part("runs").kill()
+    run = running.outcome()
+    assert (run.outcome, survivors(running)) == ("interrupted", []) and "Reading the review." in run.message
+
+
+def test_a_transcript_is_written_as_it_streams_and_kept_for_30_days(running):
+    [transcript] = running.home.glob("transcripts/*")
+    assert "Reading the review." in transcript.read_text() and transcript.stat().st_mode & 0o777 == 0o600
+    for days in (29, 31):
+        (old := transcript.with_name(f"{days}.jsonl")).touch()
+        os.utime(old, (0, time.time() - days * 86400))
+    running.part("runs").kill()
+    running.until(lambda: not old.exists())
+    assert transcript.with_name("29.jsonl").exists()
+
+
+@pytest.mark.parametrize(("megabytes", "line_ends"), [(500, True), (100, False)])
+def test_a_flood_leaves_the_workers_memory_flat(service, megabytes, line_ends):
+    service.reviewed()
+    service.script(fix=[["flood", megabytes, line_ends], ["step", "fix"]])
+    worker, sizes = service.part("runs"), []
+    service.enqueue()
+    service.until(
+        lambda: sizes.append(worker.memory_info().rss) or (not service.record().launch and service.record().runs)
+    )
+    [transcript] = service.home.glob("transcripts/*")
+    size = transcript.stat().st_size
+    transcript.unlink()
+    assert size > megabytes * 2**20 and max(sizes) - sizes[0] < 30 * 2**20
+    assert (service.outcome().outcome, service.outcome().cost_usd) == ("done", 0.25)

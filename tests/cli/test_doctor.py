@@ -1,0 +1,105 @@
+import os
+import re
+import shutil
+
+import pytest
+
+from tests.support.world import PROGRAMS
+from worker.jobs.context import context
+from worker.jobs.examine import examine
+
+
+@pytest.fixture
+def healthy(world):
+    world.run("pr-monitor", "init")
+    world.git("add", ".claude")
+    world.git("commit", "-qm", "Add the skills")
+    (world.agent / "logged-in").touch()
+    return world
+
+
+def faults(world, **options):
+    done = world.run("pr-monitor", "doctor", check=False, **options)
+    found = dict(re.findall(r"(?m)^✗ (\S+) +(.*)", re.sub(r"\n {14,}", " ", done.stdout)))
+    assert done.returncode == bool(found) and not done.stderr, done
+    return found
+
+
+def test_all_is_well_and_nothing_changes(healthy):
+    healthy.up()
+    refs = healthy.git("for-each-ref", cwd=healthy.bare())
+    text = healthy.run("pr-monitor", "doctor").stdout
+    assert "It belongs to me." in text and text.endswith("All is well.\n")
+    assert healthy.git("for-each-ref", cwd=healthy.bare()) == refs and faults(healthy, cwd=healthy.root) == {}
+
+
+def skill(world, name="fix"):
+    return world.checkout / f".claude/skills/{name}/SKILL.md"
+
+
+def old_git(world):
+    world.program("git", f'[ "$1" = --version ] && echo git version 2.30.2 || exec {PROGRAMS["git"]} "$@"')
+
+
+CAUSES = {
+    "bad token": ("token", "Renew it", lambda w: w.env.update(GH_TOKEN="expired-token")),
+    "no token": ("token", "set GH_TOKEN", lambda w: w.env.pop("GH_TOKEN")),
+    "no identity": ("identity", "user.email", lambda w: w.git("config", "--global", "--remove-section", "user")),
+    "no access": ("remote", "credentials", lambda w: shutil.rmtree(w.bare())),
+    "no push": ("remote", "credentials", lambda w: w.git("config", "remote.origin.pushurl", w.root / "nowhere")),
+    "old git": ("git", "Install 2.38", old_git),
+    "no claude": ("claude", "Install claude", lambda w: (w.bin / "claude").unlink()),
+    "no login": ("login", "claude auth login", lambda w: (w.agent / "logged-in").unlink()),
+    "key billed": ("login", "Unset it", lambda w: w.env.update(ANTHROPIC_API_KEY="made-up")),
+    "no skill": ("/pr-review", "pr-monitor init", lambda w: skill(w, "pr-review").unlink()),
+    "no tools": ("/fix", "Declare them", lambda w: skill(w).write_text("---\nallowed-tools:\nname: fix\n---\nFix.")),
+    "uncommitted": ("/fix", "private clone", lambda w: w.git("reset", "-q", "HEAD^")),
+    "unknown host": ("checkout", "forge =", lambda w: w.git("remote", "set-url", "origin", "https://x.example/a/b")),
+}
+
+
+@pytest.mark.parametrize("cause", CAUSES)
+def test_it_finds_each_fault_where_the_service_has_it(healthy, cause):
+    name, remedy, make_fault = CAUSES[cause]
+    callers = dict(healthy.env)
+    make_fault(healthy)
+    healthy.up()
+    healthy.env = callers
+    found = faults(healthy)
+    assert remedy in found.pop(name) and set(found) <= {"/pr-review"}
+
+
+def test_it_checks_the_services_path_not_the_callers(healthy):
+    healthy.up()
+    callers = shutil.copytree(healthy.bin, healthy.root / "callers", symlinks=True, ignore=lambda *_: ["claude"])
+    assert faults(healthy, env={"PATH": str(callers), "GH_TOKEN": ""}) == {}
+
+
+def test_the_store_the_scheduler_and_the_workers(healthy):
+    assert {name: "pr-monitor up" in text for name, text in faults(healthy).items()} == {"store": True, "service": True}
+    healthy.up()
+    healthy.ledger.redis.config_set("appendfsync", "everysec")
+    for part, words in (("runs", "run workers are down"), ("ticks", "The service is down")):
+        (process := healthy.part(part)).suspend()
+        healthy.until(lambda part=part: not healthy.ledger.pulse(part))
+        found = faults(healthy)
+        process.resume()
+        assert words in found["service"] and "appendfsync always" in found["store"]
+
+
+def test_paths_and_ownership_as_in_a_container(healthy):
+    context.cache_clear()
+    repo = {
+        "address": "github.com/acme/widgets",
+        "forge": "github",
+        "site": "https://github.com",
+        "slug": "acme/widgets",
+    }
+    checkout = {"repo": repo, "git_dir": "/not/mounted/.git", "remote": "origin", "box": "default"}
+    [finding] = examine(checkout, "/not/mounted")
+    assert not finding.ok and "mount it at that same path" in finding.detail
+    foreign = "/"
+    if os.getuid() == 0:
+        os.chown(foreign := str(healthy.checkout), 12345, 12345)
+    [finding] = examine(checkout, foreign)
+    assert not finding.ok and "Run the service as its owner" in finding.detail

@@ -1,0 +1,104 @@
+import json
+
+import pytest
+
+from tests.support.builders import CASES
+
+URL = "https://github.com/acme/widgets/pull/123"
+
+
+@pytest.fixture
+def fire(world):
+    def fire(name, env=None, session="one", **fields):
+        recorded = (CASES / f"claude/hook_{name}.json").read_text().replace("acme/app", "acme/widgets")
+        payload = json.loads(recorded) | {"cwd": str(world.checkout), "session_id": session} | fields
+        return world.run("enqueue-monitor", "--hook", stdin=json.dumps(payload), cwd=world.root, env=env).stdout
+
+    return fire
+
+
+def orders(world):
+    stored = (json.loads(path.read_text()) for path in sorted(world.home.glob("outbox/*")))
+    return [(order["kind"], order["target"]["pr"]) for order in stored]
+
+
+def test_a_ship_that_opened_a_pr_is_enqueued_once(world, fire):
+    fire("PostToolUse_Skill")
+    fire("Stop")  # It asked a question before opening the PR.
+    fire("PostToolUse_Bash_gh_pr_create")
+    fire("Stop", session="another")
+    assert orders(world) == []
+    assert "looks at acme/widgets#123 in 15m" in json.loads(fire("Stop"))["systemMessage"]
+    for name in ("UserPromptSubmit", "PostToolUse_Bash_gh_pr_create", "Stop", "SessionEnd"):
+        assert fire(name) == ""
+    assert orders(world) == [("enqueue", 123)]
+
+
+@pytest.mark.parametrize(
+    ("command", "printed", "expected"),
+    [
+        ("bash forge.sh pr-create", f"Created {URL}\n", [("enqueue", 123)]),
+        ("az repos pr create", '{"pullRequestId": 123}', [("enqueue", 123)]),
+        ("gh pr list --json url", URL, []),
+        ("gh pr list --json url,createdAt", URL, []),
+    ],
+)
+def test_other_clients_leave_only_their_output(world, fire, command, printed, expected):
+    fire("UserPromptExpansion", command_name="team:ship", command_args="")
+    fire("PostToolUse_Bash", tool_input={"command": command}, tool_response={"stdout": printed})
+    fire("Stop")
+    assert orders(world) == expected
+
+
+def test_inside_our_own_runs_it_does_nothing(world, fire):
+    for name in ("UserPromptExpansion", "Stop"):
+        fire(name, env={"PR_MONITOR_RUN": "x"})
+    assert orders(world) == []
+
+
+def test_an_event_that_does_not_concern_it_loads_no_library(world, fire):
+    for name in (
+        "SessionStart",
+        "UserPromptSubmit",
+        "PostToolUse_Bash_gh_pr_create",
+        "PostToolUseFailure_Bash",
+        "Stop",
+    ):
+        payload = (CASES / f"claude/hook_{name}.json").read_text()
+        done = world.run("enqueue-monitor", "--hook", stdin=payload, env={"PYTHONPROFILEIMPORTTIME": "1"})
+        assert done.stdout == "" and "enqueue.hook" in done.stderr
+        assert "pydantic" not in done.stderr and "redis" not in done.stderr
+
+
+@pytest.mark.parametrize("payload", ["", "[]", "{}", "\ufeffnot json"])
+def test_it_never_blocks_claude_code(world, payload):
+    assert "expects a Claude Code hook's JSON" in world.error("enqueue-monitor", "--hook", stdin=payload)
+
+
+def test_a_persons_fix_takes_the_review_over_until_its_block_comes(service, fire):
+    pull = service.reviewed()
+    fire("UserPromptExpansion")
+    assert service.tick().reason == "taken-over"
+    service.push_from_elsewhere(pull.branch)
+    assert service.tick().reason == "taken-over"
+    pull.step("fix", 1)
+    assert (service.tick().reason, service.agent_events()) == ("awaiting-check", [])
+    pull.step("check", 1)
+    assert service.tick().runs[0].outcome == "done"
+
+
+def test_chatting_on_does_not_undo_a_cancel(service, fire):
+    fire("UserPromptExpansion")
+    fire("Stop")
+    assert service.record().ticks
+    service.run("pr-monitor", "cancel", 123)
+    fire("Stop")
+    assert not service.record().ticks
+
+
+def test_a_person_is_told_when_our_agent_is_already_on_it(service, fire):
+    service.reviewed()
+    service.script(fix=[["pause", "go"]])
+    service.enqueue()
+    service.paused("go")
+    assert "already running on acme/widgets#123" in json.loads(fire("UserPromptExpansion"))["systemMessage"]

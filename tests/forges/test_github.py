@@ -1,0 +1,53 @@
+import graphql
+import pytest
+
+from tests.support.builders import Pull
+from tests.support.reading import forge_of, state_through
+from tests.support.server import Reply
+from tests.support.tools import need
+from worker.policy.obstacles import Obstacle
+
+
+def test_the_query_fits_githubs_published_schema(world):
+    schema = graphql.build_schema(need("@octokit/graphql-schema/schema.graphql").read_text("utf-8"), assume_valid=True)
+    world.forge.add(Pull())
+    forge_of(world).read(123)
+    assert graphql.validate(schema, graphql.parse(world.forge.requests[0].json["query"])) == []
+
+
+BOT, PERSON = ({"author": {"__typename": kind, "login": "reviewer"}} for kind in ("Bot", "User"))
+
+
+@pytest.mark.parametrize(
+    ("fields", "listed", "trusted"),
+    [
+        *[({"authorAssociation": name}, [], True) for name in ("OWNER", "MEMBER", "COLLABORATOR")],
+        ({"authorAssociation": "CONTRIBUTOR"}, [], False),
+        ({"authorAssociation": "MEMBER", "author": None}, [], False),
+        (BOT, ["reviewer[bot]"], True),
+        (BOT, ["reviewer"], False),
+        (PERSON, ["reviewer[bot]"], False),
+    ],
+)
+def test_who_is_trusted(world, fields, listed, trusted):
+    world.configure(trusted_authors=listed)
+    world.forge.add(Pull().step("review", trusted=False, extra=fields))
+    assert state_through(forge_of(world)) == ("fix gate-passed" if trusted else "hold no-block")
+
+
+def test_an_error_beside_partial_data_fails_the_read(world):
+    world.forge.add(Pull())
+    errors = [{"type": "NOT_FOUND", "path": ["repository", "pullRequest", "comments"], "message": "lost"}]
+    world.forge.intercept = lambda r: Reply(world.forge.dialect.answer(r, world.forge.pulls) | {"errors": errors})
+    with pytest.raises(Obstacle) as caught:
+        forge_of(world).read(123)
+    assert caught.value.decision.reason == "forge-unreachable"
+
+
+def test_an_enterprise_server_needs_only_its_forge_named(world, monkeypatch):
+    monkeypatch.setenv("GH_ENTERPRISE_TOKEN", world.env["GH_TOKEN"])
+    world.git("remote", "set-url", "origin", f"{world.forge.url}/acme/widgets.git")
+    world.configure(repos={"127.0.0.1": {"forge": "github"}})
+    world.forge.add(Pull().step("review"))
+    assert state_through(forge_of(world)) == "fix gate-passed"
+    assert world.forge.requests[0].path == "/api/graphql"

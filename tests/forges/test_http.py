@@ -1,0 +1,89 @@
+import time
+
+import pytest
+
+from tests.support.builders import Pull
+from tests.support.forge import TOKEN
+from tests.support.reading import forge_of, state_through
+from tests.support.server import Reply, Server
+from worker.forges import http
+from worker.policy.obstacles import Obstacle
+
+
+def failure(world, reply):
+    world.forge.intercept = lambda _: reply() if callable(reply) else reply
+    with pytest.raises(Obstacle) as caught:
+        forge_of(world).read(123)
+    return caught.value.decision
+
+
+def limited(kind):
+    return {"errors": [{"type": kind, "message": "API limit exceeded"}]}
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "headers", "wait"),
+    [
+        (429, {}, {"Retry-After": 120}, 120),
+        (403, {"message": "secondary"}, {"Retry-After": 30}, 30),
+        (403, {"message": "You have exceeded a secondary rate limit"}, {}, 60),
+        (403, {}, {"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": 600}, 600),
+        (429, {}, {"RateLimit-Remaining": 0, "RateLimit-Reset": 300}, 300),
+        (200, limited("RATE_LIMITED"), {"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": 900}, 900),
+        (200, limited("RATE_LIMIT"), {}, 60),
+    ],
+)
+def test_a_rate_limit_is_waited_out_without_further_requests(world, status, body, headers, wait):
+    headers = {name: value + int(time.time()) * name.endswith("Reset") for name, value in headers.items()}
+    for _ in range(2):
+        decision = failure(world, Reply(body, status, headers))
+        assert decision.reason == "forge-unreachable"
+        assert decision.retry_at == pytest.approx(time.time() + wait, abs=10)
+    assert len(world.forge.requests) == 1
+
+
+def test_a_forge_that_hangs_times_out(world, monkeypatch):
+    monkeypatch.setattr(http, "TIMEOUT", 0.2)
+    assert "ReadTimeout" in failure(world, world.forge.closing.wait).message
+
+
+def test_an_answer_over_64_mb_is_refused(world):
+    assert failure(world, Reply(b" " * (2**26 + 1))).reason == "too-large"
+
+
+def test_the_token_does_not_follow_a_redirect_to_another_server(world):
+    with Server(lambda _: {}) as elsewhere:
+        assert failure(world, Reply(b"", 307, {"Location": elsewhere.url})).reason == "forge-refused"
+        assert elsewhere.requests == []
+
+
+def test_a_redirect_on_the_same_server_is_followed(make_world):
+    world = make_world("gitea")
+    world.forge.add(Pull(repo="acme/renamed"))
+    world.forge.intercept = lambda r: (
+        "/widgets/" in r.path and Reply(b"", 301, {"Location": r.path.replace("widgets", "renamed")})
+    )
+    assert state_through(forge_of(world)) == "wait no-fix-label"
+
+
+def test_netrc_does_not_replace_the_token(world):
+    (world.user / ".netrc").write_text("machine 127.0.0.1 login someone password from-netrc\n")
+    world.forge.add(Pull())
+    forge_of(world).read(123)
+    assert world.forge.requests[0].headers["authorization"] == f"Bearer {TOKEN}"
+
+
+def test_an_unchanged_list_is_not_sent_again(world):
+    world.forge.add(Pull())
+    forge = forge_of(world)
+    assert forge.glance([123]) == forge.glance([123]) != {}
+    assert ["if-none-match" in request.headers for request in world.forge.requests] == [False, True]
+
+
+@pytest.mark.parametrize(("left", "pace"), [(4000, 0), (900, 60), (100, 360), (1, 3600)])
+def test_the_watch_slows_as_the_quota_runs_low(world, left, pace):
+    quota = {"X-RateLimit-Limit": 5000, "X-RateLimit-Remaining": left, "X-RateLimit-Reset": int(time.time()) + 3600}
+    world.forge.intercept = lambda _: Reply([], headers=quota)
+    forge = forge_of(world)
+    forge.glance([123])
+    assert forge.pace() == pytest.approx(pace, abs=10)

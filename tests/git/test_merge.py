@@ -1,0 +1,78 @@
+import pytest
+
+
+@pytest.fixture
+def pull(service):
+    pull = service.open_pr(mergeable="conflicting").step("ship")
+    pull.before, pull.base_head = pull.head, service.push_from_elsewhere("main")
+    return pull
+
+
+def untouched(service, pull):
+    return (pull.head, service.git("status", "--porcelain", cwd=pull.worktree)) == (pull.before, "")
+
+
+def test_a_clean_merge_is_pushed_and_nothing_else_is(service, pull):
+    service.git("config", "push.followTags", "true")
+    service.git("tag", "-am", "Private", "private", pull.before)
+    service.commit(service.checkout, "unpushed-on-main.txt")
+    record = service.tick()
+    assert (record.action, record.reason, record.runs) == ("hold", "base-merged", [])
+    assert service.git("log", "-1", "--format=%P", pull.head).split() == [pull.before, pull.base_head]
+    assert service.git("rev-parse", "HEAD", cwd=pull.worktree) == pull.head and (pull.worktree / "theirs.txt").exists()
+    assert service.git("for-each-ref", "--format=%(objectname)", cwd=service.bare()).split() == [
+        pull.base_head,
+        pull.head,
+    ]
+    assert service.tick().reason == "awaiting-review"  # Though the forge still says that it conflicts.
+
+
+def test_it_merges_the_prs_own_base(service, pull):
+    service.git("push", "origin", "main:refs/heads/release")
+    release = service.push_from_elsewhere("release", "release.txt")
+    pull.change(base="release")
+    service.tick()
+    assert service.git("rev-parse", f"{pull.head}^2") == release
+
+
+def test_a_conflict_lists_the_files_and_touches_none(service, pull):
+    service.push_from_elsewhere("main", "work.txt")
+    record = service.tick()
+    assert (record.reason, record.message.rpartition(": ")[2]) == ("merge-conflict", "work.txt")
+    assert untouched(service, pull)
+
+
+def test_a_rejected_push_leaves_the_worktree_as_it_was(service, pull):
+    hook = service.bare() / "hooks/pre-receive"
+    hook.write_text("#!/bin/sh\necho 'protected branch' >&2; exit 1\n")
+    hook.chmod(0o755)
+    record = service.tick()
+    assert record.reason == "git-failed" and "protected branch" in record.message
+    assert untouched(service, pull) and service.git("rev-parse", "HEAD", cwd=pull.worktree) == pull.before
+
+
+def test_a_persons_work_holds_it(service, pull):
+    (pull.worktree / "work.txt").write_text("half-typed")
+    assert service.tick().reason == "dirty-worktree"
+    service.git("commit", "-qam", "Mine", cwd=pull.worktree)
+    assert service.tick().reason == "unpushed-commits"
+    assert untouched(service, pull) and (pull.worktree / "work.txt").read_text() == "half-typed"
+
+
+def test_an_untracked_file_in_the_way_is_kept(service, pull):
+    (pull.worktree / "theirs.txt").write_text("mine")
+    record = service.tick()
+    assert record.reason == "base-merged" and "is left behind" in record.message
+    assert (pull.worktree / "theirs.txt").read_text() == "mine"
+
+
+def test_it_makes_no_worktree(service, pull):
+    service.git("worktree", "remove", pull.worktree)
+    assert (service.tick().reason, pull.head, list(service.home.glob("clones/*"))) == ("no-worktree", pull.before, [])
+
+
+def test_unknown_mergeability_is_looked_at_again(service, pull):
+    pull.change(mergeable="unknown")
+    assert service.tick(123, "--once").ticks["fix"].looks == 1
+    pull.change(mergeable="conflicting")
+    assert service.reaches("hold base-merged")

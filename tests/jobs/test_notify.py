@@ -1,0 +1,43 @@
+import pytest
+
+from tests.support.server import Server
+
+
+@pytest.fixture
+def target(service):
+    with Server(lambda _: {}) as server:
+        service.configure(notify=[server.url.replace("http", "json")])
+        yield server
+
+
+def titles(target):
+    return [request.json["title"] for request in target.requests]
+
+
+def test_a_hold_is_notified_once_over_five_ticks(service, target):
+    pull = service.open_pr(labels=["pr-status/needs-fix"])
+    for _ in range(5):
+        service.tick()
+    service.tick(pull.step("ready").number)
+    service.until(lambda: len(target.requests) >= 2)
+    assert titles(target) == ["acme/widgets#123 hold no-block", "acme/widgets#123 stop ready"]
+    assert "no block counts" in target.requests[0].json["message"]
+
+
+def test_only_a_run_that_is_not_done_is_notified(service, target):
+    service.reviewed(1), service.reviewed(2)
+    service.script(fix_2=[])
+    service.tick(1), service.tick(2)
+    assert service.until(lambda: titles(target)) == ["acme/widgets#2 fix no-progress"]
+
+
+def test_a_dead_target_delays_no_tick_and_its_url_stays_out_of_the_log(service, target):
+    target.answer = lambda _: service.forge.closing.wait()
+    service.configure(notify=["json://127.0.0.1:1/hunter2", "nonsense://hunter2", *service.config["notify"]])
+    for number in (1, 2, 3):
+        service.open_pr(number, labels=["pr-status/needs-fix"])
+        service.tick(number)
+    service.until(lambda: len(target.requests) >= 2)
+    service.reviewed()
+    assert service.tick().runs[0].outcome == "done"
+    assert "target 1 did not take" in service.log.read_text() and "hunter2" not in service.log.read_text()

@@ -1,0 +1,167 @@
+"""The fault test: `kill -9` the real service again and again while PRs go through it, then count.
+
+Launches are counted from the scripted agent's own record. `python -m tests.support.faults` is the long form.
+"""
+
+import argparse
+import itertools
+import os
+import random
+import signal
+import tempfile
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from redis import RedisError
+
+from tests.support.builders import Pull
+from tests.support.world import World, is_alive
+
+VICTIMS = ["supervisor", "ticks", "runs", "store", "everything"]
+MOMENTS = ["enqueuing", "scheduled", "reading", "queued", "claimed", "working", "judging", "random"]
+
+
+class Trial:
+    def __init__(self, world, seed, idlers=0.3):
+        self.world, self.random, self.numbers = world, random.Random(seed), itertools.count(1)
+        self.acknowledged, self.faults, self.recoveries, self.sweeps = [], Counter(), [], []
+        self.pulls, self.caught, self.idlers = {}, 0, idlers
+        world.configure(delay="1s", follow_every="4s", watch_every="1s", run_budget_usd=0, daily_budget_usd=0)
+        self.scripts = {"fix": ["note_rivals", ["leave_strays", False], ["work", 0.3], "push", ["step", "fix"]]}
+        world.script(**self.scripts)
+
+    def run(self, plan):
+        self.world.up()
+        for victim, moment in plan:
+            self.one_fault(victim, moment)
+        return self.count()
+
+    def one_fault(self, victim, moment):
+        world, number = self.world, next(self.numbers)
+        self.pulls[number] = world.reviewed(number)
+        if self.random.random() < self.idlers:  # An agent that achieves nothing leaves the gate open behind it.
+            self.scripts[f"fix_{number}"] = self.scripts["fix"][:3]
+            world.script(**self.scripts)
+        caller = world.spawn("enqueue-monitor", number, "--delay", "1s" if moment == "scheduled" else "0")
+        self.caught += self.await_moment(moment, number)
+        self.kill(victim)
+        if caller.wait() == 0:
+            self.acknowledged.append(number)
+
+    def await_moment(self, moment, number):
+        """Whether the step was caught in the act. Some last a few milliseconds, and may slip by."""
+        world, reads = self.world, len(self.world.forge.requests)
+        if moment in ("enqueuing", "random"):
+            time.sleep(self.random.uniform(0.15, 0.35) if moment == "enqueuing" else self.random.uniform(0, 2))
+            return True
+        key = f"github.com/acme/widgets#{number}"
+        signs = {
+            "scheduled": lambda r: True,
+            "reading": lambda r: any(f'"n": {number},'.encode() in q.body for q in world.forge.requests[reads:]),
+            "queued": lambda r: r.launch,
+            "claimed": lambda r: r.running,
+            "working": lambda r: any(stray["pr"] == number for stray in world.agent_events("stray")),
+            "judging": lambda r: r.launch and r.launch.ending,
+        }
+        deadline = time.monotonic() + 60
+        while time.monotonic() < deadline:
+            for record in world.ledger.records([key]):
+                if record.runs and not record.launch:
+                    return False
+                if signs[moment](record):
+                    return True
+            time.sleep(0.001)
+        return False
+
+    def kill(self, victim):
+        world = self.world
+        parts = {name: world.until(lambda name=name: world.part(name)) for name in ("ticks", "runs", "store")}
+        parts["supervisor"] = psutil.Process(world.service.pid)
+        doomed = list(parts.values()) if victim == "everything" else [parts[victim]]
+        strays = (
+            [entry["pid"] for entry in world.agent_events("stray")[-4:]] if victim not in ("ticks", "store") else []
+        )
+        for signal_number in (signal.SIGSTOP, signal.SIGKILL):  # So that none of them outlives another.
+            for process in doomed:
+                with suppress(psutil.Error):
+                    process.send_signal(signal_number)
+        self.faults[victim] += 1
+        if parts["supervisor"] in doomed:
+            world.service.wait()
+            world.up(wait=False)
+        restarted = time.time()
+        world.until(lambda: not any(map(is_alive, (process.pid for process in doomed))))
+        # A tick that is due now shows when ticks are firing again.
+        probe = world.forge.add(Pull(1_000_000 + self.faults.total(), state="closed")).number
+        world.enqueue(probe)
+        key = f"github.com/acme/widgets#{probe}"
+        [record] = world.until(lambda: [record for record in world.ledger.records([key]) if record.ticked_at])
+        self.recoveries.append(record.ticked_at["fix"] - restarted)
+        world.until(lambda: not any(map(is_alive, strays)))
+        self.sweeps.append(time.time() - restarted)
+
+    def count(self):
+        world = self.world
+        settled_after = time.time()
+
+        def settled():
+            records = [r for r in world.ledger.records() if r.target.pr in self.pulls]
+            return all(len(r.runs) > 1 or (not r.launch and r.ticked_at.get("fix", 0) > settled_after) for r in records)
+
+        with suppress(AssertionError, RedisError):  # What has not settled shows in the counts.
+            world.until(settled, timeout=90)
+        records = {record.target.pr: record for record in world.ledger.records()}
+        starts = Counter(start["pr"] for start in world.agent_events())
+        outcomes = {number: [run.outcome for run in getattr(records.get(number), "runs", [])] for number in self.pulls}
+        world.down()
+        with suppress(AssertionError):
+            world.until(lambda: not world.processes(), timeout=5)
+        return {
+            "enqueues without a tick": sum(not getattr(records.get(n), "ticked_at", None) for n in self.acknowledged),
+            "reviews launched twice": sum(count > 1 for count in starts.values()),
+            "overlapping agents": len(world.agent_events("overlap")),
+            "processes left": len(world.processes()),
+            "gates neither launched nor interrupted": sum(
+                not starts[number] and outcomes[number] != ["interrupted"] for number in self.acknowledged
+            ),
+            "runs without an outcome": sum(None in each for each in outcomes.values()),
+        }
+
+
+def plan(seed, faults):
+    """Every victim at every moment, in a seeded order, as often as it takes."""
+    shuffled, pairs = random.Random(seed), list(itertools.product(VICTIMS, MOMENTS))
+    rounds = (shuffled.sample(pairs, len(pairs)) for _ in itertools.count())
+    return list(itertools.islice(itertools.chain.from_iterable(rounds), faults))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--faults", type=int, default=200)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        world = World(Path(folder).resolve())
+        os.environ.clear()
+        try:
+            trial = Trial(world, args.seed)
+            counts = trial.run(plan(args.seed, args.faults))
+            starts = len(world.agent_events())
+            outcomes = Counter(
+                line.split()[4].rstrip(":") for line in world.log.read_text().splitlines() if "Transcript" in line
+            )
+        finally:
+            world.close()
+    print(f"{trial.faults.total()} faults {dict(trial.faults)}; {trial.caught} at the very step that they aimed for")
+    print(f"{len(trial.pulls)} PRs, {len(trial.acknowledged)} acknowledged, {starts} agents; logged: {dict(outcomes)}")
+    print(*(f"{count} {name}" for name, count in counts.items()), sep="\n")
+    print(f"From a restart to a due tick: at most {max(trial.recoveries):.1f} s")
+    print(f"From a restart to the end of a crashed run's processes: at most {max(trial.sweeps):.1f} s")
+    return int(any(counts.values()) or max(trial.recoveries) > 10 or max(trial.sweeps) > 15)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

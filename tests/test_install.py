@@ -1,0 +1,39 @@
+"""The package as a user installs it, away from the checkout."""
+
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.support.tools import AMBIENT, ROOT
+
+
+def pip(*arguments):
+    """The one step that leaves loopback: pip needs its index, so it gets the ambient environment."""
+    done = subprocess.run(
+        [sys.executable, "-m", "pip", *map(str, arguments)], env=AMBIENT, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_outside_the_checkout_it_runs_the_main_job(make_world, tmp_path, source):
+    package = f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        pip("wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
+        [package] = tmp_path.glob("*.whl")
+        names = zipfile.ZipFile(package).namelist()
+        assert {name.partition("/")[0] for name in names} == {"enqueue", "worker", "pr_monitor-0.1.0.dist-info"}
+        assert {"worker/skills/fix.md", "worker/web/templates/front.html"} <= set(names)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
+    pip("--python", tmp_path / "venv/bin/python", "install", "--no-compile", package)
+
+    world = make_world(scripts=tmp_path / "venv/bin")
+    world.configure(dashboard="127.0.0.1:0")
+    world.up()
+    pull = world.reviewed()
+    assert world.tick().runs[0].outcome == "done" and world.dashboard
+    assert [(start["arguments"][1], start["folder"]) for start in world.agent_events()] == [
+        ("/fix 123", str(pull.worktree))
+    ]
