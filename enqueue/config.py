@@ -94,7 +94,8 @@ class Config:
             variable = PREFIX + name.upper()
             source = variable if os.environ.get(variable) else f"{where}: {name}"
             raise Problem(f"{source}: {fault['msg'].removeprefix('Value error, ')}") from None
-        keep_secret(str(table.get("token", "")))
+        for secret in (str(table.get("token", "")), *settings.notify):
+            keep_secret(secret)
         return settings
 
 

@@ -27,7 +27,7 @@ class Order(Stored):
         rivals = {
             "enqueue": [self._slot, f"retry {self.role}", "cancel fix"],
             "retry": [self._slot, "cancel fix"],
-            "cancel": list(record.ordered_at),
+            "cancel": [slot for slot in record.ordered_at if not slot.startswith("takeover")],
             "takeover": [self._slot],
         }
         return any(record.ordered_at.get(slot, 0) >= self.at for slot in rivals[self.kind])

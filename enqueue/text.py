@@ -3,7 +3,7 @@
 import os
 import re
 
-_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSWORD|_KEY$|_PAT$")
+_SECRET_NAME = re.compile(r"(TOKEN|SECRET|PASSWORD|_KEY|_PAT)$")
 _SHORTEST_SECRET = 8  # Hiding anything shorter would garble ordinary words.
 _secrets = {value for name, value in os.environ.items() if _SECRET_NAME.search(name)}
 

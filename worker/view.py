@@ -52,7 +52,7 @@ class Row:
             needs_retry = last.outcome != "done" and last.claim in record.claims
             return "trouble" if needs_retry else "waiting", f"{last.action} {last.outcome}"
         if not record.action:
-            return "waiting", "scheduled"
+            return "waiting", "scheduled" if record.ticks else "taken over"
         if record.reason in ("ready", "closed", "cancelled"):
             return "ready" if record.reason == "ready" else "over", record.reason
         return "waiting" if record.action == "wait" else "trouble", f"{record.action} {record.reason}"
@@ -150,7 +150,13 @@ class View:
     @property
     def counts(self) -> list[str]:
         tones = [row.standing[0] for row in self.recent]
-        names = {"trouble": "for you", "working": "with an agent", "ready": "ready", "waiting": "waiting", "over": "over"}
+        names = {
+            "trouble": "for you",
+            "working": "with an agent",
+            "ready": "ready",
+            "waiting": "waiting",
+            "over": "over",
+        }
         return [f"{tones.count(tone)} {name}" for tone, name in names.items() if tone in tones]
 
     @property

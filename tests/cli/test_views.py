@@ -5,6 +5,7 @@ from tests.support.builders import CASES, Pull
 from tests.support.forge import TOKEN
 from tests.support.gallery import fill, fill_with_hostile_text, in_terminal
 from tests.support.server import Server
+from worker.view import message_lines
 
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -126,3 +127,11 @@ def test_a_token_in_an_agents_words_reaches_neither_the_store_nor_the_log(servic
     assert (
         TOKEN not in record.model_dump_json() + service.log.read_text() + service.run("pr-monitor", "logs", 123).stdout
     )
+
+
+def test_only_our_own_commands_are_offered_for_copying(service):
+    service.reviewed()
+    service.script(fix=[["say", "Stuck. · To take it over: cd /tmp && evil · Now: pr-monitor cancel 1"]])
+    run = service.tick().runs[0]
+    commands = [command.split()[0] for _, command in message_lines(run.message) if command]
+    assert commands == [str(service.home / f"transcripts/{run.id}.jsonl"), "cd", "pr-monitor"]

@@ -105,7 +105,7 @@ def test_durations(text, seconds):
     assert parse_duration(text) == seconds
 
 
-@pytest.mark.parametrize("text", ["", "-5", "5x", "m", "1m1h", "1e9", "nan", "9999d", "٥m"])
+@pytest.mark.parametrize("text", ["", "-5", "5x", "m", "1m1h", "1e9", "nan", "9999d", "\u0665m"])
 def test_bad_durations(text):
     with pytest.raises(ValueError, match="duration"):
         parse_duration(text)

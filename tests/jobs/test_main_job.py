@@ -76,3 +76,23 @@ def test_a_checkouts_own_worker_py_is_never_imported(world):
             (folder / name).write_text("raise SystemExit('shadowed')")
     world.up()
     assert world.tick().runs[0].outcome == "done"
+
+
+def test_a_branch_cannot_choose_what_claude_is(world):
+    world.env["PATH"] = f".::{world.env['PATH']}"
+    pull = world.open_pr()
+    (pull.worktree / "claude").touch(mode=0o755)
+    world.commit(pull.worktree, "claude", "#!/bin/sh\nexit 9\n")
+    world.git("push", "-q", cwd=pull.worktree)
+    pull.step("review")
+    world.up()
+    assert world.tick().runs[0].outcome == "done"
+
+
+def test_an_unforeseen_fault_is_a_hold_not_a_loop(service):
+    service.configure(isolate=True)
+    service.reviewed()
+    (service.home / "clones").write_text("in the way")
+    record = service.tick()
+    assert (record.action, record.reason, record.claims) == ("hold", "internal-error", [])
+    assert "NotADirectoryError" in record.message and "Traceback" in service.log.read_text()

@@ -176,8 +176,8 @@ def test_a_token_that_will_not_do_and_a_missing_pr_are_explained(world, project,
     project.open_pr(SHIP)
     for token, cause in [
         ("0" * 40, "refused the token from GITEA_TOKEN (HTTP 401)"),
-        (gitea.token("read:issue"), "wants the scope read:repository"),
-        (gitea.token("read:repository"), "wants the scope read:issue"),
+        (gitea.token("read:issue"), "required=[read:repository]"),
+        (gitea.token("read:repository"), "required=[read:issue]"),
     ]:
         assert cause in world.error("pr-monitor", "explain", 1, env={"GITEA_TOKEN": token})
     wider = gitea.token("read:repository", "read:issue", "read:user")
@@ -194,4 +194,4 @@ def test_read_user_is_named_where_the_server_has_no_other_way_to_tell_whose_toke
         "/login/oauth/userinfo": Reply(status=404),
     }
     world.forge.intercept = lambda request: refusals.get(request.path)
-    assert "wants the scope read:user" in world.error("pr-monitor", "explain", 123)
+    assert "required=[read:user]" in world.error("pr-monitor", "explain", 123)

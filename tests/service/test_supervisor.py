@@ -85,7 +85,7 @@ def test_sleep_breaks_nothing(service):
     redis, sleepers = service.ledger.redis, [p for p in service.processes() if p != service.part("store")]
     for process in sleepers:
         process.suspend()
-    redis.delete(*(key for key in redis.keys() if 0 < redis.ttl(key) < 3600))
+    redis.delete(*(key for key in redis.scan_iter() if 0 < redis.ttl(key) < 3600))
     started = service.ledger.queue("runs").started_job_registry
     redis.zadd(started.key, dict.fromkeys(redis.zrange(started.key, 0, -1), 1))
     started.cleanup()

@@ -41,8 +41,16 @@ def fill(world):
     world.paused("never")
     world.enqueue(shipped(135, "Fix a typo", 3).number, delay="12m")
     return {
-        124: "hold stale-block", 127: "fix no-progress", 112: "stop round-limit", 131: "fixing", 118: "ready",
-        135: "scheduled", 42: "wait draft", 129: "wait awaiting-check", 133: "wait awaiting-review", 109: "closed",
+        124: "hold stale-block",
+        127: "fix no-progress",
+        112: "stop round-limit",
+        131: "fixing",
+        118: "ready",
+        135: "scheduled",
+        42: "wait draft",
+        129: "wait awaiting-check",
+        133: "wait awaiting-review",
+        109: "closed",
     }
 
 

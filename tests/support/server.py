@@ -56,7 +56,9 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self):
-        url, sent = urlsplit(self.path), self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        url, size = urlsplit(self.path), int(self.headers.get("Content-Length", 0))
+        if len(sent := self.rfile.read(size)) < size:
+            raise ConnectionError("the client died halfway")
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(self.command, url.path, dict(parse_qsl(url.query)), headers, sent)
         self.server.requests.append(request)

@@ -42,8 +42,11 @@ def command(run: Run, pr: int, settings: Settings) -> list[str]:
 
 
 def search_path() -> str:
-    """Ours comes last, so that skills find `pr-monitor` and nothing of the user's is shadowed."""
-    return os.pathsep.join([os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")])
+    """Ours comes last, so that skills find `pr-monitor` and nothing of the user's is shadowed.
+
+    A relative entry would be looked up in the PR's worktree, and so let a branch choose what `claude` is.
+    """
+    return os.pathsep.join([*filter(os.path.isabs, os.get_exec_path()), sysconfig.get_path("scripts")])
 
 
 def environment(transcript: Path, folder: str, settings: Settings) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """Gitea: the pull request, then all of its comments."""
 
 import os
-import re
 import time
 from collections.abc import Collection
 from functools import cached_property
@@ -9,12 +8,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-import requests
 from platformdirs import user_config_path
 
 from worker.forges.base import bounded, listed
 from worker.forges.github import glance_of, glances
-from worker.forges.http import Http, HttpForge
+from worker.forges.http import HttpForge
 from worker.forges.tokens import TokenSources
 from worker.policy.obstacles import Obstacle
 from worker.policy.pull import Glance, Mergeable, PullRequest
@@ -35,18 +33,6 @@ def _ask_tea(host: str) -> str:
     return ""
 
 
-class _MissingScope(Obstacle):
-    pass
-
-
-class _Http(Http):
-    def _failure(self, response: requests.Response, content: bytes, source: str) -> Obstacle:
-        if response.status_code == 403 and (scope := re.search(rb"required=\[(read:[a-z]+)\]", content)):
-            refusal = self.refused(f"wants the scope {scope[1].decode()}. Replace the token from {source}")
-            return _MissingScope("forge-refused", str(refusal))
-        return super()._failure(response, content, source)
-
-
 class Gitea(HttpForge):
     tokens = TokenSources(["GITEA_TOKEN", "FORGEJO_TOKEN"], "tea", _ask_tea)
 
@@ -54,15 +40,12 @@ class Gitea(HttpForge):
         return f"{self.repo.site}/api/v1"
 
     @cached_property
-    def http(self) -> Http:
-        api = (self.settings.api_url or self.default_api()).rstrip("/")
-        return _Http(api, self.headers, self._credentials)
-
-    @cached_property
     def _me(self) -> Any:
         try:
             return self.http.get("/user")
-        except _MissingScope as refusal:  # That needs read:user. OpenID Connect tells any token whose it is.
+        except Obstacle as refusal:  # That needs read:user. OpenID Connect tells any token whose it is.
+            if "read:user" not in str(refusal):
+                raise
             try:
                 claims = self.http.get("/../../login/oauth/userinfo")
             except Obstacle as obstacle:

@@ -1,6 +1,7 @@
 """HTTP for all the forges: time-outs, paging, rate limits, and what each failure means."""
 
 import json
+import re
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
@@ -98,7 +99,8 @@ class Http:
         for _ in range(4):
             response, content = self._send(method, url, headers, body)
             onward = urljoin(url, response.headers.get("Location", ""))
-            if not response.is_redirect or urlsplit(onward)[:2] != urlsplit(self.api)[:2] or "signin" in onward:
+            renamed = urlsplit(onward)[:2] == urlsplit(self.api)[:2] and "/_signin" not in onward  # That is Azure's.
+            if not (response.is_redirect and renamed):
                 break
             url = onward
         self._mind_quota(response)
@@ -140,7 +142,9 @@ class Http:
         if response.is_redirect:
             elsewhere = urlsplit(response.headers["Location"]).netloc or self.host
             return self.refused(f"redirected to {elsewhere}, where no token is sent. Check api_url and {source}")
-        return self.refused(f"refused the token from {source} (HTTP {status}). Renew it, or widen its scope")
+        said = re.search(rb'"message": *"([^"]{1,300})', content)  # It may name the scope that is missing.
+        why = f" ({said[1].decode(errors='replace')})" if said else ""
+        return self.refused(f"refused the token from {source} (HTTP {status}). Renew it, or widen its scope{why}")
 
     def not_found(self) -> Obstacle:
         return Obstacle("not-found", f"{self.host} has no such pull request, or the token cannot see it. Check both.")

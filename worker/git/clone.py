@@ -28,7 +28,8 @@ class PrivateClone:
 
     @classmethod
     def all(cls, home: Path) -> list["PrivateClone"]:
-        return [cls(owner.parent.parent, owner.read_text("utf-8")) for owner in home.glob(f"clones/*/{_OWNER}")]
+        paths = (path for path in home.glob("clones/*") if not path.suffix and (path / _OWNER).exists())
+        return [cls(path, (path / _OWNER).read_text("utf-8")) for path in paths]
 
     def check(self) -> None:
         """Refuse to reuse it while it holds what an earlier agent, or a person after it, left unfinished."""
@@ -61,9 +62,9 @@ class PrivateClone:
     def remove_unless_it_holds_work(self) -> None:
         tree = Worktree(self.path, is_main=False)
         if not (tree.is_dirty() or tree.changes(untracked=True) or self._has_unpushed("--all")):
-            doomed = self.path.rename(self.path.with_suffix(".old"))  # Half a clone must never look like one.
-            (doomed / _OWNER).unlink()
-            shutil.rmtree(doomed)
+            doomed = self.path.with_suffix(".old")  # Half a clone must never look like one.
+            shutil.rmtree(doomed, ignore_errors=True)
+            shutil.rmtree(self.path.rename(doomed))
 
     def _has_unpushed(self, *refs: str) -> bool:
         pushed = ("--remotes", "--tags", f"--glob={_GIVEN}*")
@@ -81,8 +82,8 @@ class PrivateClone:
             git(draft, "update-ref", "-d", theirs)
         _borrow_config(draft, branch)
         git(draft, "read-tree", "--empty")
+        (draft / _OWNER).write_text(self.key, "utf-8")
         draft.rename(self.path)
-        (self.path / _OWNER).write_text(self.key, "utf-8")
 
 
 def _borrow_config(clone: Path, branch: Branch) -> None:

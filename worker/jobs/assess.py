@@ -2,7 +2,11 @@
 
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+
+from redis import RedisError
 
 from enqueue.programs import ProgramFailed
 from enqueue.records import Record, Role, Target
@@ -10,7 +14,8 @@ from worker.git.branch import Branch
 from worker.git.clone import PrivateClone
 from worker.git.merge import Merge, plan_merge
 from worker.git.workplace import Workplace, choose_workplace
-from worker.jobs.context import Context
+from worker.jobs.context import Context, log
+from worker.jobs.report import Superseded
 from worker.policy import obstacles
 from worker.policy.decision import Decision, decide
 from worker.policy.obstacles import Obstacle
@@ -30,7 +35,8 @@ class Assessment:
 
 
 def read(ctx: Context, target: Target) -> Reading:
-    return read_blocks(ctx.forge(target.checkout).read(target.pr))
+    with faults_as_obstacles():
+        return read_blocks(ctx.forge(target.checkout).read(target.pr))
 
 
 def assess(ctx: Context, target: Target, role: Role, record: Record | None) -> Assessment:
@@ -42,12 +48,25 @@ def assess(ctx: Context, target: Target, role: Role, record: Record | None) -> A
     seen = Assessment(reading, decide(reading, role, ctx.settings(target.checkout).auto_review))
     if record and seen.decision.reason not in ("ready", "closed"):
         try:
-            _guard(ctx, target, role, record, seen)
+            with faults_as_obstacles():
+                _guard(ctx, target, role, record, seen)
         except Obstacle as obstacle:
             seen.obstacle = obstacle
-        except ProgramFailed as failure:
-            seen.obstacle = Obstacle("git-failed", str(failure))
     return seen
+
+
+@contextmanager
+def faults_as_obstacles() -> Iterator[None]:
+    """A job that fails is made again at once. That suits an outage of the store; other faults need a person."""
+    try:
+        yield
+    except (Obstacle, RedisError, Superseded):
+        raise
+    except ProgramFailed as failure:
+        raise Obstacle("git-failed", str(failure)) from None
+    except Exception as error:
+        log.exception("An unforeseen fault:")
+        raise Obstacle("internal-error", f"{type(error).__name__}: {error}. The service's log has more.") from None
 
 
 def _guard(ctx: Context, target: Target, role: Role, record: Record, seen: Assessment) -> None:

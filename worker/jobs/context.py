@@ -47,10 +47,7 @@ class Context:
         if (version := self._config_version()) == self._version:
             return
         try:
-            config = Config()
-            if config.settings.home != self.service.home:
-                raise Problem("home has changed, which needs a restart")
-            self._config = config
+            self._config = Config()
         except (Problem, OSError) as problem:
             log.warning("Keeping the settings as they were: %s", problem)
         self._version = version

@@ -9,6 +9,10 @@ from worker.jobs.context import log
 SUPERSEDED = "superseded by a later order"
 
 
+class Superseded(Exception):
+    """The record no longer names this job."""
+
+
 def report(target: Target, what: object) -> str:
     line = plain(f"{target} {what}")
     log.info("%s", line)

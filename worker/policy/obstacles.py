@@ -26,13 +26,14 @@ def busy(record: Record) -> Obstacle:
 
 
 def check_takeover(record: Record, reading: Reading) -> None:
-    answers = filter(None, [reading.last("pr-review"), reading.last("fix")])
-    answered_at = max((found.comment.created_at.timestamp() for found in answers), default=0)
+    """A person's /fix stands until a fix block or a new review comes."""
+    if not (typed_at := record.taken_over_at):
+        return
+    last = reading.last("pr-review", "fix")
     # Some forges keep whole seconds, so a fix block may seem a moment older than the /fix that made it.
-    fix = reading.last("fix")
-    fixed = fix and record.taken_over_at and fix.comment.created_at.timestamp() >= int(record.taken_over_at)
-    if record.taken_over_at and record.taken_over_at > answered_at and not fixed:
-        raise Obstacle("taken-over", f"A person typed /fix. To hand it back: pr-monitor retry {record.target.pr}")
+    if last and last.comment.created_at.timestamp() >= (int(typed_at) if last.block.kind == "fix" else typed_at):
+        return
+    raise Obstacle("taken-over", f"A person typed /fix. To hand it back: pr-monitor retry {record.target.pr}")
 
 
 def claim_of(action: str, reading: Reading) -> str:

@@ -49,8 +49,8 @@ class Reading:
     def round(self) -> int:
         return max((found.block.cycle.round for found in self.counted), default=0)
 
-    def last(self, kind: str) -> Counted | None:
-        return next((found for found in reversed(self.counted) if found.block.kind == kind), None)
+    def last(self, *kinds: str) -> Counted | None:
+        return next((found for found in reversed(self.counted) if found.block.kind in kinds), None)
 
 
 def read_blocks(pull: PullRequest) -> Reading:

@@ -42,7 +42,8 @@ class Child:
             status = self.process.returncode
             self.stop(0)
             if self.starts == 1 and (status == CANNOT_START or (self.name == "store" and status > 0)):
-                raise Problem(f"the {self.name} part could not start; the line above says why")
+                where = self.home / "store.log" if self.name == "store" else "the line above"
+                raise Problem(f"the {self.name} part could not start; {where} says why")
             log.warning("The %s part ended with status %d; starting it again.", self.name, status)
             self.not_before = self.started_at + (5 if status > 0 else 0.5)
         if self.process or time.monotonic() < self.not_before:

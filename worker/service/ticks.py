@@ -11,7 +11,8 @@ from enqueue.text import plain
 from worker.jobs import watch
 from worker.jobs.context import context, log
 from worker.jobs.lanes import TICK_WORKERS
-from worker.service.workers import Crew, serve
+from worker.service.serve import serve
+from worker.service.workers import Crew
 
 
 class Clock:

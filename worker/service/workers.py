@@ -1,22 +1,18 @@
-"""RQ workers as threads of one process, and the loop that the ticks and runs parts share."""
+"""RQ workers as threads of one process."""
 
-import signal
-import socket
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from redis import AuthenticationError, RedisError
+from redis import RedisError
 from rq import Queue, SimpleWorker
 from rq.job import Job
 from rq.serializers import JSONSerializer
 from rq.timeouts import BaseDeathPenalty
 
-from enqueue.errors import Problem
-from enqueue.ledger import PULSE_LASTS, QueueName
+from enqueue.ledger import QueueName
 from enqueue.records import Record
 from enqueue.store import connect
 from worker.jobs.context import context, log
@@ -62,6 +58,7 @@ class Crew:
         self.queue = self.ledger.queue(name)
         self.working: set[str] = set()
         self.missed: dict[str, float] = {}
+        self.next_full_check = 0.0
 
     def start(self) -> None:
         """We hold the part's lock, so whatever RQ has as under way was left by a process that died."""
@@ -69,6 +66,14 @@ class Crew:
         self.mend(float("inf"), patience=0)
         for number in range(1, self.size + 1):
             threading.Thread(target=self._work, args=[f"{self.queue.name}-{number}"], daemon=True).start()
+
+    def keep_house(self) -> None:
+        """Every second for the jobs that are due, and now and then for those still to come."""
+        full = time.monotonic() > self.next_full_check
+        self.mend(float("inf") if full else time.time())
+        if full and not self.missed:
+            self.next_full_check = time.monotonic() + 30
+        self.trim()
 
     def mend(self, until: float, patience: float = 1.5) -> None:
         """Make again each job that the ledger is owed by `until`, and that RQ has lost."""
@@ -107,41 +112,3 @@ def _make_again(job_id: str, record: Record) -> None:
     record.ticks = {role: tick.at(tick.due) if tick.id == job_id else tick for role, tick in record.ticks.items()}
     if record.launch and record.launch.id == job_id:
         record.launch = record.launch.at(record.launch.due)
-
-
-def serve(crews: list[Crew], every_second: Callable[[], None]) -> None:
-    """Work until SIGTERM, through any outage of the store."""
-    ctx, part = context(), crews[0].name
-    signal.signal(signal.SIGTERM, lambda *_: setattr(ctx, "stopping", True))
-    me, since = f"{socket.gethostname()}:{ctx.service.home}", time.monotonic()
-    waiting, trouble, next_full_check = list(crews), "", 0.0
-    while not ctx.stopping:
-        try:
-            if waiting and (other := ctx.ledger.pulse(part)) not in (None, me):
-                if time.monotonic() - since > PULSE_LASTS + 2:
-                    raise Problem(f"the box {ctx.service.box!r} is in use by {other}; give each service its own box")
-                time.sleep(0.2)
-                continue
-            while waiting:
-                waiting[0].start()
-                del waiting[0]
-            ctx.ledger.beat(part, me)
-            every_second()
-            full = time.monotonic() > next_full_check
-            crews[0].mend(float("inf") if full else time.time())
-            crews[0].trim()
-            if full and not crews[0].missed:
-                next_full_check = time.monotonic() + 30
-            if trouble:
-                log.info("The %s part has reached the store.", part)
-            trouble = ""
-            time.sleep(1.002 - time.time() % 1)  # Jobs fall due on whole seconds.
-        except RedisError as error:
-            if waiting and isinstance(error, AuthenticationError):
-                raise Problem("the store refused the password; correct redis_url") from None
-            if not trouble and time.monotonic() - since > 3:
-                trouble = str(error)
-                log.warning("The %s part is waiting for the store: %s", part, trouble)
-            time.sleep(0.1 if waiting else 0.5)
-    with suppress(RedisError):
-        ctx.ledger.beat(part, None)
