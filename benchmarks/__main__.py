@@ -1,0 +1,27 @@
+import os
+import platform
+import sys
+
+from benchmarks import commands, reaction, volume
+
+MEASURES = {
+    "reaction": reaction.to_a_review,
+    "due": reaction.to_a_due_tick,
+    "hung": reaction.beside_a_hung_forge,
+    "requests": volume.requests_an_hour,
+    "throughput": volume.ticks_a_second,
+    "start": commands.start_up,
+    "views": commands.views,
+    "blocks": commands.near_misses,
+    "idle": volume.idle,
+}
+
+if unknown := set(sys.argv[1:]) - MEASURES.keys():
+    sys.exit(f"There is no measure {unknown.pop()}; choose from {', '.join(MEASURES)}")
+print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+missed = 0
+for name in sys.argv[1:] or MEASURES:
+    for figure in MEASURES[name]():
+        print(figure, flush=True)
+        missed += not figure.met
+sys.exit(missed > 0)

@@ -1,0 +1,70 @@
+"""How long each command takes, as a whole process."""
+
+import statistics
+
+import requests
+
+from benchmarks.rig import CHATTER, Figure, drain, enqueue_all, machine, timed, waiting
+from tests.support.builders import CASES, Note, Pull
+from tests.support.reading import reading_of
+from tests.support.world import SCRIPTS
+
+
+def medians(*actions, rounds=5):
+    """The actions take turns, so that a busy moment costs them alike. The first round only warms up."""
+    times = [[timed(action) for action in actions] for _ in range(rounds + 1)][1:]
+    return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
+def start_up():
+    with machine() as world:
+        payload = (CASES / "claude/hook_PostToolUse_Bash.json").read_text()
+        stock = [
+            SCRIPTS / "rq",
+            "enqueue",
+            "-u",
+            f"unix://{world.home}/redis.sock",
+            "--schedule-in",
+            "15m",
+            "time.time",
+        ]
+        ours, hook, rq = medians(
+            lambda: world.run("enqueue-monitor", 123),
+            lambda: world.run("enqueue-monitor", "--hook", stdin=payload),
+            lambda: world.run(*stock),
+            rounds=40,
+        )
+    for name, took, most in (("enqueue-monitor", ours, 1.2), ("--hook, unconcerned", hook, 0.25)):
+        result = f"{took * 1000:.0f} ms, {took / rq:.2f} times"
+        yield Figure(name, result, f"≤ {most} times", took <= most * rq, f"rq enqueue {rq * 1000:.0f} ms")
+
+
+def views():
+    with machine(dashboard="127.0.0.1:0", watch_every=0) as world:
+        targets, times = waiting(world, 10_000, repos=10, comments=3), []
+        for share in (targets[::10], targets):
+            enqueue_all(world, share)
+            drain(world)
+            times.append(
+                medians(
+                    lambda: world.run("pr-monitor", "status"),
+                    lambda: world.run("pr-monitor", "status", "--json"),
+                    lambda: requests.get(world.dashboard).raise_for_status(),
+                )
+            )
+        pull = world.reviewed(5000)
+        pull.notes += [Note(CHATTER) for _ in range(998)]
+        [explain] = medians(lambda: world.run("pr-monitor", "explain", 5000))
+    for name, small, large in zip(("status", "status --json", "the front page"), *times, strict=True):
+        result = f"{small:.2f} s; {large:.2f} s with 10,000"
+        yield Figure(f"{name}, 1,000 PRs", result, "≤ 1 s, and linear", small <= 1 and large <= 10 * small)
+    yield Figure("explain, 1,000 comments", f"{explain:.2f} s", "≤ 1 s", explain <= 1)
+
+
+def near_misses():
+    pieces = ["<!-- a-pr-meta:v1 ", "<!--", "-pr-meta:v1", " ", "\n", "<!-- a-pr-meta:v1 e30= -->"]
+    pulls = [Pull(notes=[Note("<!-- pm:fix --><!-- a-pr-meta:" + piece * (60_000 // len(piece)))]) for piece in pieces]
+    worst = max(medians(*(lambda pull=pull: reading_of(pull) for pull in pulls)))
+    yield Figure(
+        "a 60 KB comment of near-miss markers, worst kind", f"{worst * 1000:.0f} ms", "milliseconds", worst < 0.1
+    )
