@@ -42,6 +42,8 @@ def find_checkout(folder: str, remote: str | None, config: Config) -> Checkout:
         git_dir = git(folder, "rev-parse", "--path-format=absolute", "--git-common-dir")
     except ProgramFailed as failure:
         raise NoCheckout(f"no git checkout here; run this inside one, or give -C DIR ({failure})") from None
+    if re.search(r"[\x00-\x1f\ud800-\udfff]", git_dir):
+        raise Problem(f"the path {git_dir} has control characters, or is not UTF-8; rename the folder")
     entries = ask_git(folder, "config", "-z", "--get-regexp", r"^(remote\..*\.url|branch\..*\.remote)$") or ""
     values = dict(entry.partition("\n")[::2] for entry in reversed(entries.split("\0")))
     urls = {key[len("remote.") : -len(".url")]: url for key, url in values.items() if key.startswith("remote.")}

@@ -20,7 +20,7 @@ from enqueue.outbox import submit
 from enqueue.records import Record
 from enqueue.store import connect
 from enqueue.text import plain
-from enqueue.times import iso, local, parse_duration, span
+from enqueue.times import iso, local, parse_duration, soon
 
 _EXAMPLES = """examples:
   enqueue-monitor 123                           look at PR 123 in 15 minutes, and follow it
@@ -64,7 +64,7 @@ def main() -> int:
     order = Order(kind="enqueue", target=target, role=args.role, delay=delay, once=args.once)
     answer = submit(order, ledger, settings.home)
     due = answer.ticks[order.role].due if isinstance(answer, Record) else order.at + delay
-    message = plain(f"{target}: {order.role} tick due in {span(delay)}, at {local(due)}.{caveat(answer, ledger)}")
+    message = plain(f"{target}: {order.role} tick due {soon(delay)}, at {local(due)}.{caveat(answer, ledger)}")
     if args.json:
         facts = {"repo": target.checkout.repo.slug, "pr": target.pr, "role": order.role, "due_at": iso(due)}
         message = json.dumps({"enqueued": True, **facts, "outbox": not isinstance(answer, Record), "message": message})

@@ -1,5 +1,6 @@
 """Errors that a person can mend: one line, and exit status 1."""
 
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -13,6 +14,8 @@ class Problem(Exception):
 
 def exit_status(command: Callable[[], int]) -> int:
     """Run a command. It never gives 2, which would block Claude Code when a hook is the caller."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         status = command()
         sys.stdout.flush()

@@ -84,7 +84,7 @@ def _order(kind: "Literal['enqueue', 'takeover']", pr: str, folder: str) -> str:
     from enqueue.records import Record
     from enqueue.store import connect
     from enqueue.text import plain
-    from enqueue.times import span
+    from enqueue.times import soon
 
     config = Config()
     target = find_target(pr, folder, None, config)
@@ -92,7 +92,7 @@ def _order(kind: "Literal['enqueue', 'takeover']", pr: str, folder: str) -> str:
     ledger = Ledger(connect(settings), settings.box)
     answer = submit(Order(kind=kind, target=target, delay=settings.delay), ledger, settings.home)
     if kind == "enqueue":
-        return plain(f"pr-monitor looks at {target} in {span(settings.delay)}.{caveat(answer, ledger)}")
+        return plain(f"pr-monitor looks at {target} {soon(settings.delay)}.{caveat(answer, ledger)}")
     if isinstance(answer, Record) and answer.running:
         return plain(
             f"pr-monitor's agent is already running on {target}, in {answer.running.folder}. "

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from enqueue.records import Record, Role, Stored, Target, Tick
-from enqueue.times import span
+from enqueue.times import soon
 
 
 class Order(Stored):
@@ -36,7 +36,7 @@ class Order(Stored):
         record.ordered_at[self._slot] = self.at
         match self.kind:
             case "enqueue":
-                record.note("enqueued", f"A {self.role} tick is due in {span(self.delay)}.")
+                record.note("enqueued", f"A {self.role} tick is due {soon(self.delay)}.")
                 self._tick(record)
             case "retry":
                 record.note("retry", "The claims and the run counts are cleared.")

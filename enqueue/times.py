@@ -31,6 +31,10 @@ def span(seconds: float) -> str:
     return (f"{hours}h" if hours else "") + (f"{minutes}m" if minutes else "")
 
 
+def soon(seconds: float) -> str:
+    return f"in {span(seconds)}" if seconds >= 0.5 else "now"
+
+
 def local(moment: float) -> str:
     return datetime.fromtimestamp(moment).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
 

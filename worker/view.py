@@ -11,7 +11,7 @@ from enqueue import outbox
 from enqueue.ledger import Ledger
 from enqueue.records import Record
 from enqueue.settings import Settings
-from enqueue.times import DAY, iso, span
+from enqueue.times import DAY, iso, soon, span
 from worker.policy.outcome import APART
 
 Tone = Literal["trouble", "working", "ready", "waiting", "over"]
@@ -80,7 +80,7 @@ class Row:
         if self.next_tick_at is None:
             return ""
         wait = self.next_tick_at - self.now
-        return f"in {span(wait)}" if wait > 0 else "now" if wait > -OVERDUE_TICK else f"{span(-wait)} late"
+        return soon(wait) if wait > -OVERDUE_TICK else f"{span(-wait)} late"
 
     @property
     def changed_at(self) -> float:

@@ -42,6 +42,29 @@ def test_a_rate_limit_is_waited_out_without_further_requests(world, status, body
     assert len(world.forge.requests) == 1
 
 
+def test_a_spent_rest_quota_stops_the_watch_but_no_tick(world):
+    world.forge.add(Pull())
+    spent = {"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": int(time.time()) + 600}
+    world.forge.intercept = lambda request: request.method == "GET" and Reply({}, 403, spent)
+    with pytest.raises(Obstacle, match="limiting"):
+        forge_of(world).glance([123])
+    assert state_through(forge_of(world)) == "wait no-fix-label"
+
+
+@pytest.mark.parametrize(("dialect", "tool"), [("azure", "az"), ("gitlab", "glab"), ("github", "gh")])
+def test_a_tools_login_that_has_expired_is_asked_for_again(make_world, monkeypatch, dialect, tool):
+    world = make_world(dialect)
+    monkeypatch.delenv(world.forge.dialect.VARIABLE)
+    world.forge.add(Pull())
+    world.program(tool, "echo an-hour-old")
+    forge = forge_of(world)
+    world.forge.intercept = lambda request: world.forge.dialect.answer(request, world.forge.pulls)
+    forge.read(123)
+    world.forge.intercept = lambda _: None
+    world.program(tool, f"echo {TOKEN}")
+    assert state_through(forge) == "wait no-fix-label"
+
+
 def test_a_forge_that_hangs_times_out(world, monkeypatch):
     monkeypatch.setattr(http, "TIMEOUT", 0.2)
     assert "ReadTimeout" in failure(world, world.forge.closing.wait).message

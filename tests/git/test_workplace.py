@@ -121,6 +121,21 @@ def test_a_private_clone_has_the_checkouts_remote_identity_and_credentials(servi
     assert service.git("branch", "--format=%(refname:short)", cwd=clone) == pull.branch
 
 
+@pytest.mark.parametrize("kind", ["--depth=1", "--filter=blob:none", "--single-branch", "--bare", "--sparse"])
+def test_a_private_clone_is_whole_whatever_kind_of_checkout_it_comes_from(service, kind):
+    (service.checkout / "deep").mkdir()
+    for _ in range(2):
+        service.commit(service.checkout, "deep/file.txt")
+    service.git("push", "-q")
+    pull, checkout = service.reviewed(), service.root / "other"
+    service.git("config", "uploadpack.allowFilter", "true", cwd=service.bare())
+    service.git("clone", "-q", "--no-local", kind, service.url(), checkout)
+    reviewed = pull.head
+    clone = folder_of_run(service, "-C", checkout)
+    assert clone.parent == service.home / "clones" and (clone / "deep/file.txt").exists()
+    assert service.git("rev-parse", f"{pull.head}^", cwd=service.bare()) == reviewed
+
+
 def test_a_relative_remote_works_from_a_private_clone(service):
     service.reviewed()
     service.git("remote", "set-url", "origin", "../../../remotes/acme/widgets.git")

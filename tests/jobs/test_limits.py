@@ -1,9 +1,12 @@
 """One fix for each review, and a bound on what a loop can spend."""
 
+import time
+
 import pytest
 
 from tests.support.builders import Pull
 from tests.support.server import Reply
+from worker.jobs.launching import STALE_AFTER
 
 
 def test_one_review_starts_one_fix_until_retry(service):
@@ -65,6 +68,18 @@ def test_a_change_while_a_run_waits_for_a_worker_prevents_its_launch(world, even
     world.release("go")
     world.reaches({"push": "hold stale-block", "close": "stop closed", "ready": "stop ready"}[event], 2)
     assert [start["pr"] for start in world.agent_events()] == [1]
+
+
+def test_a_change_during_a_slow_clone_prevents_the_launch(service):
+    service.configure(isolate=True, watch_every=0)
+    pull, entered, go = service.reviewed(), service.root / "entered", service.root / "go"
+    service.program("post-checkout", f"echo > {entered}; until [ -e {go} ]; do sleep 0.05; done")
+    service.git("config", "core.hooksPath", service.bin)
+    service.enqueue()
+    service.until(lambda: entered.exists() and time.time() - entered.stat().st_mtime > STALE_AFTER)
+    pull.change(labels=["pr-status/ready"])
+    go.touch()
+    assert (service.reaches("stop ready").claims, service.agent_events()) == ([], [])
 
 
 def test_two_clones_launch_one_fix(service):

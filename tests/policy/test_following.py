@@ -94,6 +94,22 @@ def test_a_wait_becomes_overdue_and_in_the_end_we_give_up(pull, missing):
     assert followed.notified == ["hold overdue", "stop gave-up"]
 
 
+def test_a_takeover_is_followed_at_the_usual_pace_and_becomes_overdue():
+    followed, pull = Followed(), Pull().step("review")
+    seen = [followed.tick(pull, Obstacle("taken-over", "")) for _ in range(5)]
+    assert [decision.reason for decision in seen] == ["taken-over"] * 4 + ["overdue"]
+    assert followed.gap == 900 and "pr-monitor retry 123" in seen[-1].message
+
+
+@pytest.mark.parametrize(("outages", "end"), [(10, "gate-passed"), (11, "gave-up")])
+def test_waking_after_days_with_no_network_is_no_reason_to_give_up_at_once(outages, end):
+    followed = Followed()
+    followed.next.due += 4 * 86400
+    for _ in range(outages):
+        decision = followed.tick(obstacle=Obstacle("forge-unreachable", "No answer"))
+    assert (followed.tick(Pull().step("review")) if followed.next else decision).reason == end
+
+
 def test_a_change_starts_the_wait_anew():
     followed, pull = Followed(), Pull().step("ship")
     assert [followed.tick(pull).action for _ in range(5)][-1] == "hold"

@@ -108,8 +108,14 @@ class Trial:
         settled_after = time.time()
 
         def settled():
-            records = [r for r in world.ledger.records() if r.target.pr in self.pulls]
-            return all(len(r.runs) > 1 or (not r.launch and r.ticked_at.get("fix", 0) > settled_after) for r in records)
+            """Each PR has had a tick since its last run ended, which is the one that could launch it again."""
+            starts = Counter(start["pr"] for start in world.agent_events())
+            return all(
+                starts[r.target.pr] > 1
+                or (not r.launch and r.ticked_at.get("fix", 0) > max(settled_after, r.active_at))
+                for r in world.ledger.records()
+                if r.target.pr in self.pulls
+            )
 
         with suppress(AssertionError, RedisError):  # What has not settled shows in the counts.
             world.until(settled, timeout=90)

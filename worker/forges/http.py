@@ -18,10 +18,13 @@ from worker.policy.obstacles import Obstacle
 from worker.policy.pull import Glance
 
 Glances = dict[int, Glance]
+Answer = tuple[requests.Response, bytes]
 
 TIMEOUT, DEADLINE = 15, 60
 _LOW_QUOTA = 0.2
-_quiet_until: dict[str, float] = {}  # By API. A rate limit is the token's, so it holds for every repository.
+_LOGIN_EXPIRED = (401, 203, 302)  # The last two are Azure's sign-in page.
+# A rate limit is the token's, so it holds for every repository. GraphQL, our only POST, has a quota of its own.
+_quiet_until: dict[tuple[str, str | None], float] = {}
 
 
 class HttpForge(Forge):
@@ -88,21 +91,19 @@ class Http:
     def rate_limited(self, response: requests.Response) -> Obstacle:
         left, _, reset = _quota(response)
         until = _retry_after(response) or (reset if left == 0 else 0) or time.time() + 60
-        _quiet_until[self.api] = until = min(until, time.time() + 86400)
+        _quiet_until[self.api, response.request.method if left == 0 else None] = until = min(until, time.time() + 86400)
         return Obstacle("forge-unreachable", f"{self.host} is limiting the rate of requests.", until)
 
     def _ask(self, method: str, url: str, body: Any = None, tag: str = "") -> tuple[requests.Response, Any]:
-        if (until := _quiet_until.get(self.api, 0)) > time.time():
+        if (until := max(_quiet_until.get((self.api, kind), 0) for kind in (method, None))) > time.time():
             raise Obstacle("forge-unreachable", f"{self.host} has asked for a pause in requests.", until)
-        authorization, source = self._credentials = self._credentials or self._find_credentials()
+        remembered = self._credentials
+        authorization, source = self._credentials = remembered or self._find_credentials()
         headers = {"Authorization": authorization} | ({"If-None-Match": tag} if tag else {})
-        for _ in range(4):
-            response, content = self._send(method, url, headers, body)
-            onward = urljoin(url, response.headers.get("Location", ""))
-            renamed = urlsplit(onward)[:2] == urlsplit(self.api)[:2] and "/_signin" not in onward  # That is Azure's.
-            if not (response.is_redirect and renamed):
-                break
-            url = onward
+        response, content = self._follow_renames(method, url, headers, body)
+        if remembered and response.status_code in _LOGIN_EXPIRED:  # What `az` and `glab` give lasts an hour or two.
+            self._credentials = None
+            return self._ask(method, url, body, tag)
         self._mind_quota(response)
         if tag and response.status_code == 304:
             return response, None
@@ -114,7 +115,15 @@ class Http:
             message = f"{self.host} answered with something other than whole JSON. If that lasts, check api_url."
             raise Obstacle("forge-unreachable", message) from None
 
-    def _send(self, method: str, url: str, headers: dict[str, str], body: Any) -> tuple[requests.Response, bytes]:
+    def _follow_renames(self, method: str, url: str, headers: dict[str, str], body: Any) -> Answer:
+        for _ in range(4):
+            response, content = self._send(method, url, headers, body)
+            url = urljoin(url, response.headers.get("Location", ""))
+            if not response.is_redirect or urlsplit(url)[:2] != urlsplit(self.api)[:2] or "/_signin" in url:
+                break
+        return response, content
+
+    def _send(self, method: str, url: str, headers: dict[str, str], body: Any) -> Answer:
         deadline, content = time.monotonic() + DEADLINE, bytearray()
         try:
             request = self._session.prepare_request(requests.Request(method, url, headers, json=body))

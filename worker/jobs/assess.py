@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from redis import RedisError
 
@@ -28,6 +28,7 @@ class Assessment:
     decision: Decision
     obstacle: Obstacle | None = None
     plan: Workplace | Merge | None = None  # Set where the decision is to act and nothing stands in the way.
+    read_at: float = field(default_factory=time.time)
 
     @property
     def final(self) -> Decision:

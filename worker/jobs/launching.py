@@ -30,6 +30,7 @@ T = TypeVar("T")
 MOST_CLAIMS = 200
 MOST_JUDGING_TRIES = 6
 LONGEST_PAUSE = 8 * DAY
+STALE_AFTER = 2
 _SLACK = 60  # What other machines allow, past the time-out, for ending the agent and judging the run.
 
 # One process runs all of a box's agents, so its locks are enough for the box's budget and worktrees.
@@ -46,6 +47,9 @@ class Launching:
 
     def claim(self, seen: Assessment, also: Callable[[Record, Launch], None] = lambda *_: None) -> None:
         """The last guards and the claim, in one durable step."""
+        slow = time.time() - seen.read_at > STALE_AFTER  # A first clone or a large fetch can take minutes.
+        if slow and read(self.ctx, self.target).pull.digest != seen.reading.pull.digest:
+            raise Obstacle("head-moved", "It changed while git was at work.")
 
         def claim(record: Record, launch: Launch) -> None:
             if self.ctx.stopping:

@@ -12,7 +12,7 @@ from worker.policy.obstacles import WAITS
 from worker.policy.reading import Reading
 
 MOST_LOOKS, LOOK_AGAIN_AFTER = 5, 10
-FIRST_BACKOFF = 5
+FIRST_BACKOFF, FEWEST_TRIES = 5, 10
 _CAN_BE_OVERDUE = ("awaiting-review", "awaiting-check", "taken-over")
 
 
@@ -22,7 +22,7 @@ def settle(
     """Enter the decision that `work` came to, and return it as it was entered."""
     if reading:
         remember(record, reading)
-    decision = _with_patience(record, decision, reading, settings, now)
+    decision = _with_patience(record, work, decision, reading, settings, now)
     looks = work.looks if isinstance(work, Tick) else 0
     looks_again = decision.unsure and looks < MOST_LOOKS and not decision.acts
     show(record, decision, final=not looks_again)
@@ -33,18 +33,13 @@ def settle(
             record.end_launch()
         return decision
     if decision.acts:
-        record.launch = Launch(
-            **dict(work.model_dump(include=set(Pending.model_fields))),
-            action=decision.action,
-            reason=decision.reason,
-            expires=now + settings.agent_timeout,
-        ).at(now)
+        same, expires = work.model_dump(include=set(Pending.model_fields)), now + settings.agent_timeout
+        record.launch = Launch(**same, action=decision.action, reason=decision.reason, expires=expires).at(now)
 
     tick = Tick(target=work.target, role=work.role, once=work.once)
-    in_flux = decision.reason in ("busy", "taken-over") and work.follows and (record.launch or record.taken_over_at)
     if looks_again:
         tick.looks, tick.routine, due = looks + 1, work.follows, now + LOOK_AGAIN_AFTER
-    elif decision.reason in WAITS and not in_flux:
+    elif _backs_off(record, work, decision):
         tick.tries, due = work.tries + 1, max(now + backoff(work.tries, settings), decision.retry_at)
     elif work.follows:
         tick.routine, due = True, now + settings.follow_every
@@ -81,15 +76,23 @@ def show(record: Record, decision: Decision, final: bool = True) -> None:
     record.action, record.reason, record.message = decision.action, decision.reason, plain(decision.message)
 
 
+def _backs_off(record: Record, work: Pending, decision: Decision) -> bool:
+    """An obstacle is tried again soon, unless it is work on this very PR, whose end following will notice."""
+    in_flux = decision.reason == "taken-over" or (decision.reason == "busy" and record.launch)
+    return decision.reason in WAITS and not (in_flux and work.follows)
+
+
 def _with_patience(
-    record: Record, decision: Decision, reading: Reading | None, settings: Settings, now: float
+    record: Record, work: Pending, decision: Decision, reading: Reading | None, settings: Settings, now: float
 ) -> Decision:
     """No wait is silent for ever: it becomes overdue, and in the end we give up."""
     if reading:
         situation = f"{decision.reason} {reading.pull.head} {reading.pull.statuses} {len(reading.counted)}"
         if plain(situation) != record.situation:
             record.situation, record.situation_at = plain(situation), now
-    idle = decision.action in ("wait", "hold") and not record.launch
+    # A laptop that wakes after days has no network at first. That must not pass for "nothing to do".
+    may_pass = _backs_off(record, work, decision) and work.tries < FEWEST_TRIES
+    idle = decision.action in ("wait", "hold") and not record.launch and not may_pass
     if idle and now - record.active_at >= settings.follow_for:
         again = f"To follow it again: enqueue-monitor {record.target.pr}"
         message = f"Nothing to do for {span(now - record.active_at)} (last seen: {decision.reason}). {again}"
