@@ -1,4 +1,6 @@
 import json
+import os
+import sys
 import time
 from datetime import datetime
 
@@ -72,6 +74,18 @@ def test_an_unknown_host_a_bad_token_and_a_missing_pr_give_one_line(world):
     assert "refused the token from GH_TOKEN" in world.error("pr-monitor", "explain", 123, env={"GH_TOKEN": "bad"})
     world.git("remote", "set-url", "origin", "git@git.example.com:acme/widgets.git")
     assert "git.example.com is not a known forge" in world.error("enqueue-monitor", 123)
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="its file system allows no such name")
+def test_a_folder_whose_name_is_not_utf_8_gives_one_line(world):
+    link = world.root / "link"
+    link.symlink_to(world.checkout.rename(world.root / os.fsdecode(b"caf\xe9")))
+    assert "is not UTF-8; rename the folder" in world.error("enqueue-monitor", 123, cwd=link)
+
+
+def test_output_survives_a_terminal_that_has_only_ascii(world):
+    world.open_pr(title="Café")
+    assert "Caf?" in world.run("pr-monitor", "explain", 123, env={"PYTHONIOENCODING": "ascii"}).stdout
 
 
 def test_an_enqueue_with_the_service_down_fires_once_it_is_up(world):

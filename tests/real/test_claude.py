@@ -13,7 +13,7 @@ import pytest
 
 from tests.support.gh import Gh
 from tests.support.model import Model
-from tests.support.tools import need
+from tests.support.tools import ROOT, need
 from tests.support.world import is_alive
 
 TEXT = """## Findings
@@ -179,6 +179,22 @@ def test_the_starter_ship_opens_the_pr_and_the_hooks_enqueue_it(world, model):
     assert TEXT in pull.notes[0].body and world.explain()["reason"] == "awaiting-review"
     assert world.record().ticks["fix"].due == pytest.approx(time.time() + 900, abs=30)
     assert "pr-monitor looks at acme/widgets#123 in 15" in said
+
+
+def test_skills_from_a_plugin_serve_as_well(world, model):
+    market = world.root / "market"
+    (market / "team/skills/fix").mkdir(parents=True)
+    (market / "team/skills/fix/SKILL.md").write_bytes((ROOT / "worker/skills/fix.md").read_bytes())
+    (market / ".claude-plugin").mkdir()
+    listing = {"name": "market", "owner": {"name": "Acme"}, "plugins": [{"name": "team", "source": "./team"}]}
+    (market / ".claude-plugin/marketplace.json").write_text(json.dumps(listing))
+    world.run("claude", "plugin", "marketplace", "add", market)
+    world.run("claude", "plugin", "install", "team@market")
+    assert "Kept your /fix" in world.run("pr-monitor", "init").stdout
+    world.reviewed()
+    model.play(fixer)
+    world.up()
+    assert world.tick().runs[0].outcome == "done"
 
 
 def test_a_missing_skill_is_no_skill_and_is_ended_with_its_cost_known(world, model):

@@ -33,7 +33,8 @@ class Account:
         match event["type"], event.get("subtype"):
             case "system", "init":
                 self.result = None
-                self.skill_missing = bool(self.skill) and self.skill not in event["slash_commands"]
+                names = {name.rpartition(":")[2] for name in event["slash_commands"]}  # A plugin's is `plugin:name`.
+                self.skill_missing = bool(self.skill) and self.skill not in names
             case "system", "vcs_state_changed":
                 self.pushed |= event["kind"] == "push"
             case "system", "permission_denied" if event.get("agent_id"):
