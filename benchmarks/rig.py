@@ -42,13 +42,11 @@ def waiting(world, count, repos=1, comments=30):
     targets = []
     for repo in ["acme/widgets", *(f"acme/repo-{n}" for n in range(1, repos))]:
         world.enqueue(1, delay="3d", repo=repo)
-        checkout = world.until(lambda r=repo: [x for x in world.ledger.records() if str(x.target) == f"{r}#1"])[
-            0
-        ].target.checkout
+        [first] = world.until(lambda r=repo: [x for x in world.ledger.all_records() if str(x.target) == f"{r}#1"])
         for number in range(1, count // repos + 1):
             pull = Pull(number, repo, branch=f"topic-{number}", notes=[Note(CHATTER) for _ in range(comments - 3)])
             world.forge.add(pull.step("ship").step("review").step("fix", 1))
-            targets.append(Target(checkout=checkout, pr=number))
+            targets.append(Target(checkout=first.target.checkout, pr=number))
     return targets
 
 

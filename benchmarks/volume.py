@@ -50,7 +50,7 @@ def ticks_a_second():
         assert time.time() < due
         time.sleep(due - time.time())
         ours = len(targets) / timed(lambda: drain(world, until=due + 600))
-        assert {record.reason for record in world.ledger.records()} == {"awaiting-check"}
+        assert {record.reason for record in world.ledger.all_records()} == {"awaiting-check"}
         shell = _five_gh_calls(world)
         world.part("ticks").suspend()  # Our store, and the same job, under RQ's own worker.
         world.ledger.redis.client_kill_filter(skipme=True)

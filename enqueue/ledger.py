@@ -5,7 +5,7 @@ the same transaction, so a crash leaves all of a change or none.
 """
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, date, datetime
 from typing import Any, Literal, TypeVar
 
@@ -44,8 +44,13 @@ class Ledger:
     def record(self, target: Target) -> Record:
         return _parse(self.redis.get(f"prm:pr:{target.key}")) or Record(target=target)
 
-    def records(self, keys: Iterable[str] | None = None) -> list[Record]:
-        keys = self._members(_ALL) if keys is None else keys
+    def all_records(self) -> Iterator[Record]:
+        """A few at a time, so that a reader who keeps few needs little memory."""
+        keys = self._members(_ALL)
+        for start in range(0, len(keys), 100):
+            yield from self.records(keys[start : start + 100])
+
+    def records(self, keys: Iterable[str]) -> list[Record]:
         names = [f"prm:pr:{key}" for key in keys]
         return list(filter(None, map(_parse, self.redis.mget(names)))) if names else []
 

@@ -1,21 +1,33 @@
 """The one view of the ledger that the command line and the page both show."""
 
 import re
+import sys
 import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from heapq import nsmallest
+from pathlib import Path
 from typing import Any, Literal
 
 from redis import RedisError
 
 from enqueue import outbox
 from enqueue.ledger import Ledger
-from enqueue.records import Record
+from enqueue.records import Record, Target
 from enqueue.settings import Settings
 from enqueue.times import DAY, iso, soon, span
 from worker.policy.outcome import APART
 
 Tone = Literal["trouble", "working", "ready", "waiting", "over"]
-_ORDER: list[Tone] = ["trouble", "working", "ready", "waiting", "over"]
+_TONES: dict[Tone, str] = {
+    "trouble": "for you",
+    "working": "with an agent",
+    "ready": "ready",
+    "waiting": "waiting",
+    "over": "over",
+}
+_RANK = {tone: rank for rank, tone in enumerate(_TONES)}
 _WORKING = {"fix": "fixing", "review": "reviewing", "check": "checking"}
 SHOW_STOPPED_FOR = 3 * DAY
 OVERDUE_TICK = 60
@@ -142,22 +154,19 @@ class View:
     spent: float | None = None
     paused_until: float = 0
     rows: list[Row] = field(default_factory=list)  # What needs a person comes first.
+    total: int = 0  # With those that `rows` leaves out.
+    tones: Counter[Tone] = field(default_factory=Counter)
 
-    @property
-    def recent(self) -> list[Row]:
-        return [row for row in self.rows if row.record.pending or row.now - row.changed_at < SHOW_STOPPED_FOR]
+    def count(self, rows: Iterable[Row], old: bool) -> Iterator[Row]:
+        for row in rows:
+            self.total += 1
+            if old or row.record.pending or row.now - row.changed_at < SHOW_STOPPED_FOR:
+                self.tones[row.standing[0]] += 1
+                yield row
 
     @property
     def counts(self) -> list[str]:
-        tones = [row.standing[0] for row in self.recent]
-        names = {
-            "trouble": "for you",
-            "working": "with an agent",
-            "ready": "ready",
-            "waiting": "waiting",
-            "over": "over",
-        }
-        return [f"{tones.count(tone)} {name}" for tone, name in names.items() if tone in tones]
+        return [f"{self.tones[tone]} {name}" for tone, name in _TONES.items() if self.tones[tone]]
 
     @property
     def spend(self) -> list[str]:
@@ -169,22 +178,37 @@ class View:
         return facts
 
 
-def load_view(ledger: Ledger, settings: Settings) -> View:
-    """With the store away, the view holds only what waits in the outbox."""
-    view, records = View(health(ledger), settings.daily_budget_usd), {}
+def load_view(
+    ledger: Ledger, settings: Settings, only: Target | None = None, old: bool = True, most: int = sys.maxsize
+) -> View:
+    """`old` keeps the PRs that stopped days ago. With the store away, the view holds only what is in the outbox."""
+
+    def fill(view: View, stored: Iterable[Record]) -> View:
+        now, records = time.time(), _with_outbox(stored, settings.home)
+        rows = (Row(record, now) for record in records if not only or record.target.key == only.key)
+        view.rows = nsmallest(most, view.count(rows, old), key=lambda row: (_RANK[row.standing[0]], -row.changed_at))
+        return view
+
     try:
-        records = {record.target.key: record for record in ledger.records()}
-        view.spent, view.paused_until = ledger.spent_today(), ledger.paused_until()
+        view = View(health(ledger), settings.daily_budget_usd, ledger.spent_today(), ledger.paused_until())
+        return fill(view, ledger.records([only.key]) if only else ledger.all_records())
     except RedisError:
-        view.fault = _STORE_AWAY
-    for order in filter(None, outbox.waiting(settings.home).values()):
-        record = records.setdefault(order.target.key, Record(target=order.target))
-        if not order.is_outdated(record):
-            order.apply(record)
-    now = time.time()
-    rows = (Row(record, now) for record in records.values())
-    view.rows = sorted(rows, key=lambda row: (_ORDER.index(row.standing[0]), -row.changed_at))
-    return view
+        return fill(View(_STORE_AWAY, settings.daily_budget_usd), [])
+
+
+def _with_outbox(stored: Iterable[Record], home: Path) -> Iterator[Record]:
+    """The records as they will be once the outbox is delivered."""
+    orders = [order for order in outbox.waiting(home).values() if order]
+    touched = {order.target.key: Record(target=order.target) for order in orders}
+    for record in stored:
+        if touched and record.target.key in touched:
+            touched[record.target.key] = record
+        else:
+            yield record
+    for order in orders:
+        if not order.is_outdated(touched[order.target.key]):
+            order.apply(touched[order.target.key])
+    yield from touched.values()
 
 
 def health(ledger: Ledger) -> str | None:

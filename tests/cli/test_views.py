@@ -73,7 +73,7 @@ def test_explain_with_the_service_up_checks_the_guards_and_starts_nothing(servic
     service.reviewed()
     assert [service.explain()[key] for key in ("action", "blocked_by")] == ["fix", None]
     assert service.explain(123, "--role", "review")["action"] == "review"
-    assert (service.ledger.records(), service.agent_events()) == ([], [])
+    assert (service.record(), service.agent_events()) == (None, [])
 
 
 def test_logs_as_a_person_reads_them_and_raw(service):

@@ -113,13 +113,13 @@ class Trial:
             return all(
                 starts[r.target.pr] > 1
                 or (not r.launch and r.ticked_at.get("fix", 0) > max(settled_after, r.active_at))
-                for r in world.ledger.records()
+                for r in world.ledger.all_records()
                 if r.target.pr in self.pulls
             )
 
         with suppress(AssertionError, RedisError):  # What has not settled shows in the counts.
             world.until(settled, timeout=90)
-        records = {record.target.pr: record for record in world.ledger.records()}
+        records = {record.target.pr: record for record in world.ledger.all_records()}
         starts = Counter(start["pr"] for start in world.agent_events())
         outcomes = {number: [run.outcome for run in getattr(records.get(number), "runs", [])] for number in self.pulls}
         world.down()

@@ -241,7 +241,7 @@ class World:
         return self.run("enqueue-monitor", number, "--delay", delay, *flags, cwd=self.checkout_of(repo))
 
     def record(self, number=123):
-        return next((record for record in self.ledger.records() if record.target.pr == number), None)
+        return next((record for record in self.ledger.all_records() if record.target.pr == number), None)
 
     def reaches(self, state, number=123):
         """The PR's record, once its action and reason are `state`."""

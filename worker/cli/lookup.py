@@ -5,7 +5,7 @@ from argparse import Namespace
 from enqueue.checkout import NoCheckout, find_target, parse_pr
 from enqueue.records import Target
 from worker.jobs.context import context
-from worker.view import Row, View, load_view
+from worker.view import load_view
 
 
 def target_of(args: Namespace) -> Target:
@@ -20,7 +20,3 @@ def target_of(args: Namespace) -> Target:
         if len(targets) != 1:
             raise
         return targets[0]
-
-
-def row_of(target: Target, view: View) -> Row | None:
-    return next((row for row in view.rows if row.record.target.key == target.key), None)

@@ -1,5 +1,6 @@
 """The arguments of `pr-monitor`. A command's module is imported only when it is chosen."""
 
+import gc
 import sys
 from importlib import import_module
 
@@ -89,7 +90,11 @@ def _run() -> int:
     if not args.command:
         parser.print_help()
         return 0
-    status: int = import_module(f"worker.cli.{args.command}").main(args)
+    gc.disable()  # Imports make no garbage, and looking for it among their objects is a fifth of a short command.
+    command = import_module(f"worker.cli.{args.command}")
+    gc.freeze()
+    gc.enable()
+    status: int = command.main(args)
     return status
 
 

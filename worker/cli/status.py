@@ -1,5 +1,6 @@
 """`pr-monitor status`: every PR as a table, or one PR's timeline."""
 
+import gc
 import json
 import sys
 import time
@@ -9,7 +10,7 @@ from datetime import datetime
 
 from enqueue.errors import Problem
 from enqueue.records import Target
-from worker.cli.lookup import row_of, target_of
+from worker.cli.lookup import target_of
 from worker.cli.terminal import COLOURS, console, fit, paint, paragraph
 from worker.jobs.context import context
 from worker.view import Row, View, load_view
@@ -18,6 +19,7 @@ from worker.view import Row, View, load_view
 def main(args: Namespace) -> int:
     target, shown = target_of(args) if args.pr else None, ""
     if not args.watch:
+        gc.disable()  # With thousands of PRs, looking for garbage would take a third of the time.
         print(_render(target, args))
         return 0
     with console.screen(hide_cursor=True):
@@ -33,16 +35,15 @@ def main(args: Namespace) -> int:
 
 
 def _render(target: Target | None, args: Namespace) -> str:
-    view = load_view(context().ledger, context().service)
-    row = target and row_of(target, view)
-    if target and not row:
+    view = load_view(context().ledger, context().service, only=target, old=bool(args.all or args.json or target))
+    if target and not view.rows:
         raise Problem(view.fault or f"{target} is not followed; start with: enqueue-monitor {target.pr}")
     if args.json:
         if view.spent is None and not args.watch:
             print(view.fault, file=sys.stderr)
         service = {"up": not view.fault, "fault": view.fault, "spent_today_usd": view.spent}
-        return json.dumps({"prs": [each.as_json() for each in ([row] if row else view.rows)], "service": service})
-    body = _timeline(row) if row else _table(view, view.rows if args.all else view.recent)
+        return json.dumps({"prs": [each.as_json() for each in view.rows], "service": service})
+    body = _timeline(view.rows[0]) if target else _table(view)
     return "\n".join([*_heading(view), "", *body])
 
 
@@ -53,8 +54,8 @@ def _heading(view: View) -> list[str]:
     return [f"{paint('Service up', 'green')} · {spend}"]
 
 
-def _table(view: View, rows: list[Row]) -> Iterator[str]:
-    if not rows:
+def _table(view: View) -> Iterator[str]:
+    if not (rows := view.rows):
         if view.spent is not None:
             yield from paragraph("No pull request is being followed. In a checkout, run: enqueue-monitor 123")
         return

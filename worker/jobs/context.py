@@ -3,6 +3,7 @@
 import logging
 import threading
 from functools import cache
+from typing import TYPE_CHECKING
 
 from enqueue.config import Config, config_path
 from enqueue.errors import Problem
@@ -10,8 +11,9 @@ from enqueue.ledger import Ledger
 from enqueue.records import Checkout
 from enqueue.settings import Settings
 from enqueue.store import connect
-from worker.forges import open_forge
-from worker.forges.base import Forge
+
+if TYPE_CHECKING:
+    from worker.forges.base import Forge
 
 log = logging.getLogger("pr-monitor")
 
@@ -36,7 +38,9 @@ class Context:
     def settings(self, checkout: Checkout) -> Settings:
         return self.config.for_repo(checkout.repo.address)
 
-    def forge(self, checkout: Checkout) -> Forge:
+    def forge(self, checkout: Checkout) -> "Forge":
+        from worker.forges import open_forge  # A quarter of the start-up of `status`, which needs no forge.
+
         config, key = self.config, checkout.model_dump_json()
         forge = self._forges.get(key)
         if not forge or forge.config is not config:

@@ -47,9 +47,9 @@ def create_app(settings: Settings) -> Flask:
 
     @app.get("/")
     def front_page() -> str:
-        view = load_view(ledger, settings)
-        rows = view.rows if "all" in request.args else view.recent[:MOST_ROWS]
-        return render_template("front.html", view=view, rows=rows, queue=ledger.queue("ticks").name)
+        everything = "all" in request.args
+        view = load_view(ledger, settings, old=everything, most=sys.maxsize if everything else MOST_ROWS)
+        return render_template("front.html", view=view, queue=ledger.queue("ticks").name)
 
     @app.get("/healthz")
     def healthz() -> Response:
