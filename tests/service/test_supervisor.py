@@ -59,6 +59,13 @@ def test_the_private_store_is_durable_and_listens_on_no_port(service):
     assert service.part("store").net_connections("inet") == []
 
 
+def test_an_idle_worker_keeps_waiting_past_the_time_out_of_other_commands(service):
+    def waits():
+        return [int(client["idle"]) for client in service.ledger.redis.client_list() if "b" in client["flags"]]
+
+    assert service.until(lambda: min(waits(), default=0) > 6)
+
+
 def test_a_home_too_deep_for_a_socket(world):
     world.home = world.root / ("deep " * 30).strip()
     world.env["PR_MONITOR_HOME"] = str(world.home)

@@ -39,6 +39,7 @@ def server_command(home: Path) -> list[str]:
         "appendfsync": "always",  # A write is on disk before it is acknowledged.
         "auto-aof-rewrite-min-size": "16mb",
         "save": "",
+        "hz": 2,  # Its housekeeping, ten times a second, would be a third of the idle service's work.
         "logfile": home / "store.log",
         "loglevel": "warning",
     }

@@ -96,10 +96,11 @@ class Crew:
                 self.ledger.redis.pipeline().zrem(registry.key, *job_ids).delete(*keys).execute()
 
     def _work(self, name: str) -> None:
-        connection = connect(context().service)  # RQ lengthens the time-outs of the one that it is given.
+        # RQ lengthens the time-out of the client that it is given, but not of a socket that is already open.
+        connection = connect(context().service)
         while not context().stopping:
             with suppress(RedisError):
-                connection.delete(SimpleWorker.redis_worker_namespace_prefix + name)
+                self.ledger.redis.delete(SimpleWorker.redis_worker_namespace_prefix + name)
                 worker = _ThreadWorker(
                     [self.queue.name], name, connection=connection, serializer=JSONSerializer, worker_ttl=60
                 )
