@@ -172,7 +172,7 @@ class View:
     def spend(self) -> list[str]:
         facts = []
         if self.spent is not None:
-            facts.append(f"${self.spent:.2f}{f' of ${self.budget:g}' if self.budget else ''} today")
+            facts.append(f"${self.spent:.2f}{f' of ${self.budget:g}' if self.budget else ''} spent or held today")
         if self.paused_until:
             facts.append(f"usage limit resets in {span(self.paused_until - time.time())}")
         return facts

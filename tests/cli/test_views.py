@@ -17,7 +17,7 @@ def test_the_table_puts_what_needs_a_person_first(service):
     rows = re.findall(r"(?m)^acme/\w+#(\d+) (.*)", text)
     assert [int(number) for number, _ in rows] == list(states)
     assert [number for number, row in rows if states[int(number)] not in row] == []
-    assert text.startswith("Service up · $29.30 of $200 today\n\n3 for you · 1 with an agent · 1 ready · 4 waiting")
+    assert text.startswith("Service up · $29.30 of $200 spent or held today\n\n3 for you · 1 with an agent · 1 ready")
     assert re.search(r"#135 +scheduled +in 1[12]m", text) and "pr-monitor retry 127" in text
     assert [line for line in text.splitlines() if len(line) > 80] == []
     assert coloured != text

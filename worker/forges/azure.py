@@ -51,17 +51,11 @@ class Azure(HttpForge):
         pull = self._get(f"pullrequests/{number}")
         project, _, name = self.repo.slug.partition("/")
         owner = pull["repository"]
-        if (owner["name"].lower(), owner.get("project", {}).get("name", project).lower()) != (
-            name.lower(),
-            project.lower(),
-        ):
+        if f"{owner.get('project', {}).get('name', project)}/{owner['name']}".lower() != self.repo.slug.lower():
             raise self.http.not_found()  # Ids run across the organisation, and any repository's URL serves them all.
         glance = _glance_of(pull | {"labels": self._get(f"pullRequests/{number}/labels")["value"]})
         comments = bounded(self._comments(number))
-        fork, mergeable = (
-            bool(pull.get("forkSource")),
-            _MERGEABLE.get(pull.get("mergeStatus", "notSet"), "mergeable"),
-        )
+        fork, mergeable = bool(pull.get("forkSource")), _MERGEABLE.get(pull.get("mergeStatus", "notSet"), "mergeable")
         if glance.state == "open" and not fork:
             # The PR knows only the head of its last trial merge, which lags a push.
             refs = listed(self._get("refs", {"filter": pull["sourceRefName"].removeprefix("refs/")})["value"])
@@ -85,10 +79,7 @@ class Azure(HttpForge):
         for thread in listed(self._get(f"pullRequests/{number}/threads")["value"]):
             for c in [] if thread.get("isDeleted") else listed(thread["comments"]):
                 if not c.get("isDeleted") and c.get("commentType") not in ("system", "codeChange"):
-                    names = [
-                        c["author"].get("uniqueName"),
-                        c["author"]["id"],
-                    ]  # Anyone can pick a display name.
+                    names = [c["author"].get("uniqueName"), c["author"]["id"]]  # Anyone can pick a display name.
                     yield self._comment(c["publishedDate"], c.get("content", ""), names, names[1] == self._me["id"])
 
     def _glance(self, numbers: Collection[int]) -> dict[int, Glance]:
