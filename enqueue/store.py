@@ -35,11 +35,7 @@ def socket_path(home: Path) -> Path:
 
 def connect(settings: Settings) -> Redis:
     # A command whose answer was lost may have run, so it is never sent again blindly.
-    options: dict[str, Any] = {
-        "retry": Retry(NoBackoff(), 0),
-        "socket_timeout": 5,
-        "socket_connect_timeout": 2,
-    }
+    options: dict[str, Any] = {"retry": Retry(NoBackoff(), 0), "socket_timeout": 5, "socket_connect_timeout": 2}
     if not settings.redis_url:
         return Redis(unix_socket_path=str(socket_path(settings.home)), **options)
     try:

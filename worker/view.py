@@ -111,12 +111,7 @@ class Row:
             result = step.verdict if step else run.outcome or "running"
             stages.append(
                 Stage(
-                    run.action,
-                    step.at if step else run.started_at,
-                    tone,
-                    result,
-                    run.cost_usd,
-                    ended - run.started_at,
+                    run.action, step.at if step else run.started_at, tone, result, run.cost_usd, ended - run.started_at
                 )
             )
         stages += [Stage(step.name, step.at, "ready", step.verdict) for step in steps]

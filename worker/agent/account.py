@@ -68,10 +68,7 @@ class Account:
         rows = [
             (self.skill_missing, "no-skill"),
             (self.refusal or (self.resets_at and (result.get("is_error") or status)), "deferred"),
-            (
-                stopped or (not result and (status is None or status < 0 or status in _SIGNALLED)),
-                "interrupted",
-            ),
+            (stopped or (not result and (status is None or status < 0 or status in _SIGNALLED)), "interrupted"),
             (result.get("is_error") or status, "failed"),
             (self.asked, "needs-input"),
             # A denial is not the cause if the agent got its work pushed all the same.

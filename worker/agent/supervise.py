@@ -60,10 +60,7 @@ def recover(run: Run, settings: Settings) -> tuple[str, Account]:
 def _start(words: list[str], folder: str, transcript: Path, settings: Settings) -> tuple[subprocess.Popen[bytes], int]:
     transcript.parent.mkdir(mode=0o700, exist_ok=True)
     report, to_report = os.pipe()
-    with (
-        open(transcript, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as output,
-        open(to_report),
-    ):
+    with open(transcript, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as output, open(to_report):
         process = subprocess.Popen(
             [sys.executable, "-I", "-S", keeper.__file__, str(to_report), *words],
             cwd=folder,
@@ -100,16 +97,8 @@ def _watch(
             return None, None
         limits = [
             (size > LARGEST_TRANSCRIPT, "failed", "it printed over 1 GB"),
-            (
-                now - started > settings.agent_timeout,
-                "timed-out",
-                f"it ran for {span(settings.agent_timeout)}",
-            ),
-            (
-                now - active > settings.agent_idle_timeout,
-                "timed-out",
-                f"it was silent for {span(now - active)}",
-            ),
+            (now - started > settings.agent_timeout, "timed-out", f"it ran for {span(settings.agent_timeout)}"),
+            (now - active > settings.agent_idle_timeout, "timed-out", f"it was silent for {span(now - active)}"),
         ]
         for passed, ending, why in limits:
             if passed:

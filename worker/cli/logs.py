@@ -46,12 +46,7 @@ def main(args: Namespace) -> int:
         time.sleep(0.2)
         run = next(each for each in _record(target).runs if each.id == run.id)
     if not args.raw:
-        print(
-            "",
-            paint(f"Outcome: {run.outcome or 'still running'}", "bold"),
-            *paragraph(run.message, 2),
-            sep="\n",
-        )
+        print("", paint(f"Outcome: {run.outcome or 'still running'}", "bold"), *paragraph(run.message, 2), sep="\n")
     return 0
 
 

@@ -10,13 +10,7 @@ from enqueue.text import plain
 from worker.view import Tone, message_lines
 
 console = Console()
-COLOURS: dict[Tone, str] = {
-    "trouble": "red",
-    "working": "cyan",
-    "ready": "green",
-    "waiting": "none",
-    "over": "dim",
-}
+COLOURS: dict[Tone, str] = {"trouble": "red", "working": "cyan", "ready": "green", "waiting": "none", "over": "dim"}
 _styled = console.is_terminal and not console.no_color and not console.is_dumb_terminal
 
 

@@ -9,13 +9,7 @@ from worker.forges.github import GitHub
 from worker.forges.gitlab import GitLab
 from worker.forges.script import Script
 
-_FORGES: dict[str, type[Forge]] = {
-    "github": GitHub,
-    "azure": Azure,
-    "gitlab": GitLab,
-    "gitea": Gitea,
-    "script": Script,
-}
+_FORGES: dict[str, type[Forge]] = {"github": GitHub, "azure": Azure, "gitlab": GitLab, "gitea": Gitea, "script": Script}
 
 
 def open_forge(checkout: Checkout, config: Config) -> Forge:

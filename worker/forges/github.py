@@ -25,11 +25,7 @@ QUERY = """query($owner: String!, $name: String!, $n: Int!, $before: String) {
   }
 }"""
 _STATES: dict[str, State] = {"OPEN": "open", "CLOSED": "closed", "MERGED": "merged"}
-MERGEABLE: dict[str, Mergeable] = {
-    "MERGEABLE": "mergeable",
-    "CONFLICTING": "conflicting",
-    "UNKNOWN": "unknown",
-}
+MERGEABLE: dict[str, Mergeable] = {"MERGEABLE": "mergeable", "CONFLICTING": "conflicting", "UNKNOWN": "unknown"}
 _VARIABLES, _ENTERPRISE = ["GH_TOKEN", "GITHUB_TOKEN"], ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]
 
 

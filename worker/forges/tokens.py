@@ -37,8 +37,7 @@ def find_token(sources: TokenSources, repo: Repo, config: Config) -> Token:
         ways = "".join(f"set {name}, " for name in variables[:1])
         table = f'[repos."{repo.host}"] of {config.path}'
         raise Obstacle(
-            "forge-refused",
-            f"No token for {repo.host}: {ways}log in with {sources.tool}, or put token in {table}.",
+            "forge-refused", f"No token for {repo.host}: {ways}log in with {sources.tool}, or put token in {table}."
         )
     keep_secret(token.value)
     if not (token.value.isascii() and token.value.isprintable()):

@@ -64,13 +64,7 @@ class Branch:
     def download(self, commit: str) -> None:
         """Fetch objects only. Moving a tracking ref would disarm the person's `push --force-with-lease`."""
         if not self.resolve(commit):
-            quietly = (
-                "--quiet",
-                "--no-tags",
-                "--no-recurse-submodules",
-                "--no-auto-gc",
-                "--no-write-fetch-head",
-            )
+            quietly = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc", "--no-write-fetch-head")
             git(self.folder, "fetch", *quietly, "--refmap=", self.remote, self.ref)
 
     def resolve(self, name: str) -> str | None:

@@ -41,8 +41,7 @@ class PrivateClone:
             )
         if self._has_unpushed("HEAD", "--branches"):
             raise Obstacle(
-                "unpushed-commits",
-                f"The private clone {self.path} has unpushed commits. Push them, or delete it.",
+                "unpushed-commits", f"The private clone {self.path} has unpushed commits. Push them, or delete it."
             )
 
     def check_out(self, branch: Branch, head: str) -> Path:

@@ -50,14 +50,7 @@ def plan_merge(branch: Branch, head: str, base_name: str) -> Merge | None:
         return None
     try:
         tree = git(
-            worktrees[0].path,
-            "merge-tree",
-            "--write-tree",
-            "--name-only",
-            "--no-messages",
-            "-z",
-            head,
-            base_head,
+            worktrees[0].path, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", head, base_head
         )
     except ProgramFailed as failure:
         if failure.status != 1 or not failure.output:

@@ -31,10 +31,7 @@ class Finding(NamedTuple):
 def examine(named: dict[str, Any] | None, top: str | None) -> list[Finding]:
     ctx, checkout = context(), named and Checkout(**named)
     settings = ctx.settings(checkout) if checkout else ctx.service
-    checks: dict[str, Callable[[], str]] = {
-        "home": partial(_owned, ctx.service.home, may_be_missing=True),
-        "git": _git,
-    }
+    checks: dict[str, Callable[[], str]] = {"home": partial(_owned, ctx.service.home, may_be_missing=True), "git": _git}
     if checkout and top:
         paths = _try("checkout", partial(_owned, Path(top), Path(checkout.git_dir)))
         if not paths.ok:

@@ -30,13 +30,7 @@ def baseline_of(reading: Reading, tree: str) -> Baseline:
 
 
 def conclude(
-    record: Record,
-    launch: Launch,
-    reading: Reading | None,
-    tree: str,
-    resume_at: float,
-    settings: Settings,
-    now: float,
+    record: Record, launch: Launch, reading: Reading | None, tree: str, resume_at: float, settings: Settings, now: float
 ) -> Run:
     """Give the run its outcome. `reading` is None if the forge could not be asked; then no run is done."""
     run, before = record.runs[-1], launch.baseline

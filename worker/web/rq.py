@@ -25,9 +25,7 @@ def mount_rq_dashboard(app: Flask, ledger: Ledger) -> None:
     rq.serializers.PickleSerializer = rq_dashboard.web.config.serializer = rq.serializers.JSONSerializer  # type: ignore
     # It prints this URL on every page, so it gets a label, and our connection in place of its own.
     app.config.update(
-        RQ_DASHBOARD_REDIS_URL=("pr-monitor",),
-        RQ_DASHBOARD_DISABLE_DELETE=True,
-        RQ_DASHBOARD_POLL_INTERVAL=2500,
+        RQ_DASHBOARD_REDIS_URL=("pr-monitor",), RQ_DASHBOARD_DISABLE_DELETE=True, RQ_DASHBOARD_POLL_INTERVAL=2500
     )
     app.redis_conn = ledger.redis  # type: ignore[attr-defined]
     app.register_blueprint(rq_dashboard.blueprint, url_prefix="/rq")
