@@ -6,10 +6,10 @@ from pathlib import Path
 from pydantic import ValidationError
 from redis import RedisError
 
+from enqueue.home import private_folder
 from enqueue.ledger import Ledger
 from enqueue.orders import Order
 from enqueue.records import Record
-from enqueue.store import private_folder
 
 
 def submit(order: Order, ledger: Ledger, home: Path) -> Record | RedisError:

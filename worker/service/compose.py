@@ -15,9 +15,10 @@ from redis import RedisError
 from enqueue.arguments import Parser
 from enqueue.config import Config
 from enqueue.errors import Problem, exit_status
+from enqueue.home import private_folder
 from enqueue.programs import ProgramFailed, ask_git, git, output_of
 from enqueue.settings import Settings
-from enqueue.store import connect, private_folder
+from enqueue.store import connect
 from worker.cli.config_file import replace_file, set_setting
 
 Values = dict[str, str]

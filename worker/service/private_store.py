@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from enqueue.errors import Problem
-from enqueue.store import private_folder, socket_path
+from enqueue.home import private_folder, socket_path
 
 _INSTALLERS = {
     "brew": "brew install redis",

@@ -14,8 +14,8 @@ from typing import IO
 
 from enqueue.config import Config
 from enqueue.errors import Problem
+from enqueue.home import private_folder
 from enqueue.settings import PREFIX
-from enqueue.store import private_folder
 from worker.service.private_store import server_command
 
 CANNOT_START = 78

@@ -1,0 +1,27 @@
+"""The folders and the socket that only the user may reach. The supervisor needs these, and no Redis client."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from enqueue.errors import Problem
+
+_LONGEST_SOCKET_PATH = 100
+
+
+def private_folder(path: Path) -> Path:
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    status = path.stat()
+    if status.st_uid != os.getuid():
+        raise Problem(f"{path} belongs to another user; give it to uid {os.getuid()}, or choose another home")
+    if status.st_mode & 0o077:
+        path.chmod(0o700)
+    return path
+
+
+def socket_path(home: Path) -> Path:
+    path = home / "redis.sock"
+    if len(bytes(path)) <= _LONGEST_SOCKET_PATH:
+        return path
+    name = hashlib.sha256(bytes(home.resolve())).hexdigest()[:16]
+    return private_folder(Path(f"/tmp/pr-monitor-{os.getuid()}")) / f"{name}.sock"
