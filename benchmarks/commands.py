@@ -1,6 +1,7 @@
 """How long each command takes, as a whole process."""
 
 import statistics
+from functools import partial
 
 import requests
 
@@ -40,22 +41,21 @@ def start_up():
 
 
 def views():
-    with machine(dashboard="127.0.0.1:0", watch_every=0) as world:
-        targets, times = waiting(world, 10_000, repos=10, comments=3), []
-        for share in (targets[::10], targets):
-            enqueue_all(world, share)
+    settings = {"dashboard": "127.0.0.1:0", "watch_every": 0}
+    ways = {
+        "status": lambda world: world.run("pr-monitor", "status"),
+        "status --json": lambda world: world.run("pr-monitor", "status", "--json"),
+        "the front page": lambda world: requests.get(world.dashboard).raise_for_status(),
+    }
+    with machine(**settings) as few, machine(**settings) as many:
+        for world, count in ((few, 1000), (many, 10_000)):
+            enqueue_all(world, waiting(world, count, repos=10, comments=3))
             drain(world)
-            times.append(
-                medians(
-                    lambda: world.run("pr-monitor", "status"),
-                    lambda: world.run("pr-monitor", "status", "--json"),
-                    lambda: requests.get(world.dashboard).raise_for_status(),
-                )
-            )
-        pull = world.reviewed(5000)
+        times = {name: medians(partial(way, few), partial(way, many), rounds=15) for name, way in ways.items()}
+        pull = few.reviewed(5000)
         pull.notes += [Note(CHATTER) for _ in range(998)]
-        [explain] = medians(lambda: world.run("pr-monitor", "explain", 5000))
-    for name, small, large in zip(("status", "status --json", "the front page"), *times, strict=True):
+        [explain] = medians(lambda: few.run("pr-monitor", "explain", 5000))
+    for name, (small, large) in times.items():
         result = f"{small:.2f} s; {large:.2f} s with 10,000"
         yield Figure(f"{name}, 1,000 PRs", result, "≤ 1 s, and linear", small <= 1 and large <= 10 * small)
     yield Figure("explain, 1,000 comments", f"{explain:.2f} s", "≤ 1 s", explain <= 1)

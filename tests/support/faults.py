@@ -92,6 +92,7 @@ class Trial:
         if parts["supervisor"] in doomed:
             world.service.wait()
             world.up(wait=False)
+            doomed = parts.values()  # They end with it, and the probe below must be left to their successors.
         restarted = time.time()
         world.until(lambda: not any(map(is_alive, (process.pid for process in doomed))))
         # A tick that is due now shows when ticks are firing again.
