@@ -1,5 +1,6 @@
 """A service with a PR in every state, for the tests that look at the terminal and the pages."""
 
+import json
 import os
 from datetime import UTC, datetime, timedelta
 
@@ -52,6 +53,19 @@ def fill(world):
         133: "wait awaiting-review",
         109: "closed",
     }
+
+
+def add_rarer_states(world):
+    """After `fill`, whose agent holds one of the two run workers."""
+    world.script(review=[["pause", "never"]])
+    world.enqueue(world.open_pr(140).step("ship").number, "--role=review")
+    world.paused("never", count=2)
+    world.enqueue(world.reviewed(141).number)
+    world.enqueue(142, delay="1h")
+    world.run("pr-monitor", "cancel", 142)
+    typed = {"hook_event_name": "UserPromptExpansion", "command_name": "fix", "command_args": "143"}
+    world.run("enqueue-monitor", "--hook", stdin=json.dumps(typed | {"session_id": "one", "cwd": str(world.checkout)}))
+    return {140: "reviewing", 141: "fix queued", 142: "cancelled", 143: "taken over"}
 
 
 def fill_with_hostile_text(world):

@@ -6,7 +6,7 @@ import requests
 
 from enqueue.times import local
 from tests.support.browser import open_page
-from tests.support.gallery import fill, fill_with_hostile_text
+from tests.support.gallery import add_rarer_states, fill, fill_with_hostile_text
 
 
 @pytest.fixture
@@ -29,6 +29,8 @@ def test_the_front_page_and_rq_in_a_browser(service):
         assert ready.locator(".way b").all_inner_texts() == ["ship", "review", "fix", "check"]
         assert "$1.84" in ready.inner_text()
         assert ready.locator("a").get_attribute("href") == "https://github.com/acme/widgets/pull/118"
+        for number, state in add_rarer_states(service).items():
+            page.locator(".pr", has_text=f"#{number}").locator(".state", has_text=state).wait_for()
 
         colours = set()
         for scheme in ("light", "dark"):
