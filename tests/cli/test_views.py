@@ -17,7 +17,9 @@ def test_the_table_puts_what_needs_a_person_first(service):
     rows = re.findall(r"(?m)^acme/\w+#(\d+) (.*)", text)
     assert [int(number) for number, _ in rows] == list(states)
     assert [number for number, row in rows if states[int(number)] not in row] == []
-    assert text.startswith("Service up · $29.30 of $200 spent or held today\n\n3 for you · 1 with an agent · 1 ready")
+    assert text.startswith(
+        "Service up · $29.30 of $200 spent or held today\n\n3 for you · 1 with an agent · 1 ready · 4 waiting"
+    )
     assert re.search(r"#135 +scheduled +in 1[12]m", text) and "pr-monitor retry 127" in text
     assert [line for line in text.splitlines() if len(line) > 80] == []
     assert coloured != text
@@ -73,7 +75,7 @@ def test_explain_with_the_service_up_checks_the_guards_and_starts_nothing(servic
     service.reviewed()
     assert [service.explain()[key] for key in ("action", "blocked_by")] == ["fix", None]
     assert service.explain(123, "--role", "review")["action"] == "review"
-    assert (service.record(), service.agent_events()) == (None, [])
+    assert (list(service.ledger.all_records()), service.agent_events()) == ([], [])
 
 
 def test_logs_as_a_person_reads_them_and_raw(service):
