@@ -9,8 +9,8 @@ def find_skill(name: str, worktree: Path) -> Path | None:
     """The user's own skill comes before the project's, and a plugin's last, as they do for Claude Code."""
     own = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
     files = (f"skills/{name}/SKILL.md", f"commands/{name}.md")
-    places = [root / file for file in files for root in (own, worktree / ".claude")]
-    places += [root / file for file in files for root in _plugins(own, worktree)]
+    ranks = ([own, worktree / ".claude"], _plugins(own, worktree))
+    places = (root / file for roots in ranks for file in files for root in roots)
     return next((place for place in places if place.is_file()), None)
 
 

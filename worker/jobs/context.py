@@ -39,11 +39,11 @@ class Context:
         return self.config.for_repo(checkout.repo.address)
 
     def forge(self, checkout: Checkout) -> "Forge":
-        from worker.forges import open_forge  # A quarter of the start-up of `status`, which needs no forge.
-
         config, key = self.config, checkout.model_dump_json()
         forge = self._forges.get(key)
         if not forge or forge.config is not config:
+            from worker.forges import open_forge  # A quarter of the start-up of `status`, which needs no forge.
+
             forge = self._forges[key] = open_forge(checkout, config)
         return forge
 
