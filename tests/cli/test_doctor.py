@@ -87,6 +87,22 @@ def test_the_store_the_scheduler_and_the_workers(healthy):
         assert words in found["service"] and "appendfsync always" in found["store"]
 
 
+def test_a_store_that_is_not_installed_or_not_at_its_url(healthy):
+    for server in healthy.bin.glob("*-server"):
+        server.unlink()
+    assert "no Redis or Valkey on PATH" in faults(healthy)["store"]
+    healthy.configure(redis_url=f"unix://{healthy.root}/nothing.sock")
+    assert "correct redis_url" in faults(healthy)["store"]
+
+
+def test_a_home_of_another_user(healthy):
+    home = "/"
+    if os.getuid() == 0:
+        healthy.home.mkdir()
+        os.chown(home := str(healthy.home), 12345, 12345)
+    assert "Run the service as its owner" in faults(healthy, env={"PR_MONITOR_HOME": home})["home"]
+
+
 def test_paths_and_ownership_as_in_a_container(healthy):
     context.cache_clear()
     repo = {
