@@ -2,7 +2,7 @@ import os
 import platform
 import sys
 
-from benchmarks import commands, reaction, volume
+from benchmarks import commands, reaction, volume, workspaces
 
 MEASURES = {
     "reaction": reaction.to_a_review,
@@ -13,6 +13,7 @@ MEASURES = {
     "start": commands.start_up,
     "views": commands.views,
     "blocks": commands.near_misses,
+    "workspaces": workspaces.workspaces,
     "idle": volume.idle,
 }
 

@@ -32,6 +32,7 @@ def machine(dialect="github", latency=0, up=True, **settings):
     with tempfile.TemporaryDirectory() as folder, closing(World(Path(folder).resolve(), dialect)) as world:
         world.forge.intercept = lambda _: time.sleep(latency) if latency else None
         world.configure(**settings)
+        world.witness.is_on = False  # It would be timed too.
         if up:
             world.up()
         yield world

@@ -1,6 +1,7 @@
 """Which pull request a folder and a command-line argument name."""
 
 import re
+from contextlib import suppress
 
 from enqueue.config import Config
 from enqueue.errors import Problem
@@ -8,6 +9,7 @@ from enqueue.programs import ProgramFailed, ask_git, git
 from enqueue.records import Checkout, Target
 from enqueue.remotes import identify, parse_url
 
+MADE_FROM = "pr-monitor.checkout"  # In a workspace's git config.
 _NUMBER = r"([1-9][0-9]{0,8})"
 _URL = re.compile(rf"(?i)(https?://.+?)(?:/-)?/(?:pulls?|merge_requests|pullrequest)/{_NUMBER}(?:[/?#].*)?")
 
@@ -42,10 +44,18 @@ def find_checkout(folder: str, remote: str | None, config: Config) -> Checkout:
         git_dir = git(folder, "rev-parse", "--path-format=absolute", "--git-common-dir")
     except ProgramFailed as failure:
         raise NoCheckout(f"no git checkout here; run this inside one, or give -C DIR ({failure})") from None
-    if re.search(r"[\x00-\x1f\ud800-\udfff]", git_dir):
-        raise Problem(f"the path {git_dir} has control characters, or is not UTF-8; rename the folder")
-    entries = ask_git(folder, "config", "-z", "--get-regexp", r"^(remote\..*\.url|branch\..*\.remote)$") or ""
+    worktree = ""
+    with suppress(ProgramFailed):  # A bare repository has none.
+        worktree = git(folder, "rev-parse", "--show-toplevel")
+    for path in (git_dir, worktree):
+        if re.search(r"[\x00-\x1f\ud800-\udfff]", path):
+            raise Problem(f"the path {path} has control characters, or is not UTF-8; rename the folder")
+    entries = (
+        ask_git(folder, "config", "-z", "--get-regexp", rf"^(remote\..*\.url|branch\..*\.remote|{MADE_FROM})$") or ""
+    )
     values = dict(entry.partition("\n")[::2] for entry in reversed(entries.split("\0")))
+    if MADE_FROM in values:  # What is typed in a workspace is about the checkout that it was made from.
+        return Checkout.model_validate_json(values[MADE_FROM])
     urls = {key[len("remote.") : -len(".url")]: url for key, url in values.items() if key.startswith("remote.")}
     branch = git(folder, "branch", "--show-current")
 
@@ -54,7 +64,7 @@ def find_checkout(folder: str, remote: str | None, config: Config) -> Checkout:
             choice = f"choose from {', '.join(sorted(urls))} with --remote" if urls else "add one with git"
             raise Problem(f"this checkout has no remote {name!r}; {choice}")
         repo = identify([git(folder, "ls-remote", "--get-url", name), urls[name]], config)
-        return Checkout(repo=repo, git_dir=git_dir, remote=name, box=config.settings.box)
+        return Checkout(repo=repo, git_dir=git_dir, remote=name, box=config.settings.box, worktree=worktree)
 
     if chosen := remote or config.settings.remote:
         return at(chosen)

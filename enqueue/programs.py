@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,17 +20,23 @@ class ProgramFailed(Problem):
 
 
 def output_of(
-    *command: str, cwd: Path | None = None, timeout: float = 30, name: str = "", without: Iterable[str] = ()
+    *command: str,
+    cwd: Path | None = None,
+    timeout: float = 30,
+    name: str = "",
+    stdin: str = "",
+    environment: Mapping[str, str] = os.environ,
+    without: Iterable[str] = (),
 ) -> str:
     """`name` is what errors call the program; `without` are variables that it must not see."""
     name, hidden = name or command[0], GIT_LOCATORS.union(without)
-    environment = {key: value for key, value in os.environ.items() if key not in hidden}
+    environment = {key: value for key, value in environment.items() if key not in hidden}
     try:
         process = subprocess.Popen(
             command,
             cwd=cwd,
             env=environment | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"},
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
         )
@@ -38,7 +44,7 @@ def output_of(
         raise ProgramFailed(f"{name} could not start: {error}") from None
     with process:
         try:
-            output, errors = map(os.fsdecode, process.communicate(timeout=timeout))
+            output, errors = map(os.fsdecode, process.communicate(os.fsencode(stdin), timeout))
         except subprocess.TimeoutExpired:
             _kill_with_children(process.pid)
             raise ProgramFailed(f"{name} gave no answer in {timeout:.0f} s") from None

@@ -39,6 +39,16 @@ class Checkout(Stored):
     git_dir: str
     remote: str
     box: str
+    worktree: str = ""  # Where the order was given. git does not know where a worktree is once it has been moved.
+
+
+class Branch(Stored):
+    """A PR's branch, as the forge reports it."""
+
+    name: str
+    base: str
+    head: str
+    earlier_heads: list[str] = []  # Those that its blocks name, so they were pushed once.
 
 
 class Target(Stored):
@@ -80,8 +90,16 @@ class Pending(Stored):
         return self.role == "fix" and not self.once
 
 
+class Recheck(Stored):
+    """Has a tick look only at the person's checkout, for as long as their work holds the PR."""
+
+    branch: Branch
+    until: float  # When the forge is to be read again in any case.
+
+
 class Tick(Pending):
     routine: bool = False  # Set by `follow_every`, so the watch may pull it forward.
+    recheck: Recheck | None = None
     looks: int = 0
 
 
@@ -100,6 +118,7 @@ class Launch(Pending):
     action: str
     reason: str
     expires: float  # When other machines stop waiting for it.
+    activity: str = ""  # What is being done before the claim, such as "making a workspace".
     baseline: Baseline | None = None  # Set with the claim. From then on it is the record's last run.
     cancelled: bool = False
     ending: str | None = None  # The outcome by the agent's own account, until the forge is asked.

@@ -76,7 +76,8 @@ class Settings(BaseSettings):
     watch_every: Duration = 10
     auto_review: bool = False
 
-    isolate: bool = False
+    isolate: bool = True
+    setup_command: Arguments = []
     max_agents: Annotated[int, Field(ge=1, le=64)] = 2
     agent_timeout: Period = 2 * 3600
     agent_idle_timeout: Period = 30 * 60

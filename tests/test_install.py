@@ -32,8 +32,6 @@ def test_installed_outside_the_checkout_it_runs_the_main_job(make_world, tmp_pat
     world = make_world(scripts=tmp_path / "venv/bin")
     world.configure(dashboard="127.0.0.1:0")
     world.up()
-    pull = world.reviewed()
+    world.reviewed()
     assert world.tick().runs[0].outcome == "done" and world.dashboard
-    assert [(start["arguments"][1], start["folder"]) for start in world.agent_events()] == [
-        ("/fix 123", str(pull.worktree))
-    ]
+    assert [start["arguments"][1] for start in world.agent_events()] == ["/fix 123"]

@@ -18,6 +18,7 @@ from enqueue.records import Record, Target
 from enqueue.settings import Settings
 from enqueue.times import DAY, iso, soon, span
 from worker.policy.outcome import APART
+from worker.workspace.pool import all_workspaces
 
 Tone = Literal["trouble", "working", "ready", "waiting", "over"]
 _TONES: dict[Tone, str] = {
@@ -59,7 +60,7 @@ class Row:
         if run := record.running:
             return "working", f"{_WORKING[run.action]} {span(self.now - run.started_at)}"
         if record.launch:
-            return "working", f"{record.launch.action} queued"
+            return "working", record.launch.activity or f"{record.launch.action} queued"
         if last and self._is_about_last_run:
             needs_retry = last.outcome != "done" and last.claim in record.claims
             return "trouble" if needs_retry else "waiting", f"{last.action} {last.outcome}"
@@ -127,6 +128,7 @@ class Row:
             "action": record.action,
             "reason": record.reason,
             "message": record.message,
+            "activity": (record.launch and record.launch.activity) or None,
             "round": record.round,
             "next_tick_at": self.next_tick_at and iso(self.next_tick_at),
             "runs": [
@@ -142,6 +144,18 @@ class Row:
         }
 
 
+@dataclass(frozen=True)
+class KeptWorkspace:
+    """One that is neither reused nor deleted, because of what it holds."""
+
+    path: str
+    pr: str
+    holds: str
+
+    def __str__(self) -> str:
+        return f"{self.path} is kept, since it has {self.holds} from {self.pr}. Push or delete that work."
+
+
 @dataclass
 class View:
     fault: str | None  # Why the service is not doing its job, if it is not.
@@ -151,6 +165,7 @@ class View:
     rows: list[Row] = field(default_factory=list)  # What needs a person comes first.
     total: int = 0  # With those that `rows` leaves out.
     tones: Counter[Tone] = field(default_factory=Counter)
+    kept: list[KeptWorkspace] = field(default_factory=list)
 
     def count(self, rows: Iterable[Row], old: bool) -> Iterator[Row]:
         for row in rows:
@@ -182,6 +197,9 @@ def load_view(
         now, records = time.time(), _with_outbox(stored, settings.home)
         rows = (Row(record, now) for record in records if not only or record.target.key == only.key)
         view.rows = nsmallest(most, view.count(rows, old), key=lambda row: (_RANK[row.standing[0]], -row.changed_at))
+        states = ((workspace.path, workspace.state) for workspace in all_workspaces(settings.home))
+        kept = (KeptWorkspace(str(path), state.key, state.holds) for path, state in states if state.holds)
+        view.kept = [each for each in kept if not only or each.pr == only.key]
         return view
 
     try:

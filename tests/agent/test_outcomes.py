@@ -39,7 +39,7 @@ def test_each_recording_gives_its_outcome(service):
         "Denied: Edit, Bash",
         'Last words: "Done."',
         f"{denied.id}.jsonl",
-        f"cd '{denied.folder}' && claude --resume {denied.id}",
+        f"cd {denied.folder} && claude --resume {denied.id}",
     ):
         assert part in denied.message
 

@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -33,6 +34,20 @@ def test_all_is_well_and_nothing_changes(healthy):
     assert healthy.git("for-each-ref", cwd=healthy.bare()) == refs and faults(healthy, cwd=healthy.root) == {}
 
 
+def test_it_builds_a_workspace_that_a_run_then_uses_and_says_what_that_lacks(healthy):
+    healthy.configure(setup_command=["sh", "-c", "echo >> set-up"])
+    for name in (".env", ".env.test"):
+        (healthy.checkout / name).touch()
+    (healthy.checkout / ".gitignore").write_text(".env*\n")
+    (healthy.checkout / ".worktreeinclude").write_text(".env.test\n")
+    healthy.reviewed()
+    healthy.up()
+    with healthy.witness.watching():
+        text = " ".join(healthy.run("pr-monitor", "doctor").stdout.split())
+    assert "has main, and setup_command passed. It lacks these ignored files of yours: .env. If" in text
+    assert Path(healthy.tick().runs[0].folder, "set-up").read_text() == "\n\n"
+
+
 def skill(world, name="fix"):
     return world.checkout / f".claude/skills/{name}/SKILL.md"
 
@@ -53,7 +68,13 @@ CAUSES = {
     "key billed": ("login", "Unset it", lambda w: w.env.update(ANTHROPIC_API_KEY="made-up")),
     "no skill": ("/pr-review", "pr-monitor init", lambda w: skill(w, "pr-review").unlink()),
     "no tools": ("/fix", "Declare them", lambda w: skill(w).write_text("---\nallowed-tools:\nname: fix\n---\nFix.")),
-    "uncommitted": ("/fix", "private clone", lambda w: w.git("reset", "-q", "HEAD^")),
+    "uncommitted": ("/fix", "A workspace would not", lambda w: w.git("reset", "-q", "HEAD^")),
+    "no set-up": ("workspace", "lacks the project's dependencies", lambda w: (w.checkout / "yarn.lock").touch()),
+    "bad set-up": (
+        "workspace",
+        "no such tool",
+        lambda w: w.configure(setup_command="sh -c 'echo no such tool; exit 1'"),
+    ),
     "unknown host": ("checkout", "forge =", lambda w: w.git("remote", "set-url", "origin", "https://x.example/a/b")),
 }
 
@@ -66,7 +87,7 @@ def test_it_finds_each_fault_where_the_service_has_it(healthy, cause):
     healthy.up()
     healthy.env = callers
     found = faults(healthy)
-    assert remedy in found.pop(name) and set(found) <= {"/pr-review"}
+    assert remedy in found.pop(name) and set(found) <= {"/pr-review", *["workspace"] * (cause == "no access")}
 
 
 def test_it_checks_the_services_path_not_the_callers(healthy):

@@ -71,7 +71,7 @@ def test_a_change_while_a_run_waits_for_a_worker_prevents_its_launch(world, even
 
 
 def test_a_change_during_a_slow_clone_prevents_the_launch(service):
-    service.configure(isolate=True, watch_every=0)
+    service.configure(watch_every=0)
     pull, entered, go = service.reviewed(), service.root / "entered", service.root / "go"
     service.program("post-checkout", f"echo > {entered}; until [ -e {go} ]; do sleep 0.05; done")
     service.git("config", "core.hooksPath", service.bin)
@@ -97,7 +97,7 @@ def test_two_clones_launch_one_fix(service):
     assert service.reaches("hold already-tried") and len(service.agent_events()) == 1
 
 
-def test_two_prs_of_one_branch_never_share_its_worktree(service):
+def test_two_prs_of_one_branch_never_have_two_agents(service):
     first = service.reviewed(1)
     service.forge.add(Pull(2, branch=first.branch, bare=first.bare)).step("review")
     service.script(fix=[["pause", "go"]])
@@ -105,7 +105,7 @@ def test_two_prs_of_one_branch_never_share_its_worktree(service):
     service.paused("go")
     assert (service.tick(2).reason, len(service.agent_events())) == ("busy", 1)
     service.release("go")
-    assert service.outcome(2).folder == str(first.worktree)
+    assert service.outcome(2).started_at >= service.outcome(1).ended_at
 
 
 def test_a_runs_outcome_waits_for_the_forge_to_answer(service):

@@ -8,21 +8,22 @@ import pytest
 from tests.support.forge import TOKEN
 
 
-def test_a_review_that_asks_for_changes_starts_one_fix_in_the_worktree(world):
+def test_a_review_that_asks_for_changes_starts_one_fix_in_a_workspace(world):
     world.env |= {"CLAUDECODE": "1", "CLAUDE_CODE_MESSAGING_SOCKET": "x", "CLAUDE_CODE_SESSION_ID": "parent"}
     world.up()
-    pull = world.reviewed()
+    world.reviewed()
     world.enqueue(delay="1s")
     run = world.outcome()
 
     [start] = world.agent_events()
-    assert start["folder"] == str(pull.worktree)
+    assert start["folder"] == run.folder and run.folder.startswith(f"{world.home}/workspaces/widgets-")
     arguments = start["arguments"]
     assert arguments[:7] == ["-p", "/fix 123", "--output-format", "stream-json", "--verbose", "--session-id", run.id]
     assert arguments[7] == "--append-system-prompt" and "Nobody can answer" in arguments[8]
     assert arguments[9:] == ["--max-budget-usd", "25"]
     environment = start["environment"]
     assert not {"CLAUDECODE", "CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_SESSION_ID"} & environment.keys()
+    assert environment["GH_REPO"] == "github.com/acme/widgets"
     assert environment["CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"] == "1"
     assert environment["BASH_DEFAULT_TIMEOUT_MS"] == environment["BASH_MAX_TIMEOUT_MS"] == "1710000"
 
@@ -66,7 +67,7 @@ def test_repositories_share_one_service(service):
     for pull in pulls:
         service.enqueue(pull.number, repo=pull.repo)
     assert [service.outcome(number).outcome for number in (1, 2)] == ["done", "done"]
-    assert {start["folder"] for start in service.agent_events()} == {str(pull.worktree) for pull in pulls}
+    assert {start["folder"].split("/")[-1].split("-")[0] for start in service.agent_events()} == {"widgets", "gadgets"}
 
 
 def test_a_checkouts_own_worker_py_is_never_imported(world):
@@ -90,9 +91,8 @@ def test_a_branch_cannot_choose_what_claude_is(world):
 
 
 def test_an_unforeseen_fault_is_a_hold_not_a_loop(service):
-    service.configure(isolate=True)
     service.reviewed()
-    (service.home / "clones").write_text("in the way")
+    (service.home / "workspaces").write_text("in the way")
     record = service.tick()
     assert (record.action, record.reason, record.claims) == ("hold", "internal-error", [])
     assert "NotADirectoryError" in record.message and "Traceback" in service.log.read_text()

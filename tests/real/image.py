@@ -244,13 +244,14 @@ def do_the_main_job(machine):
         machine.make_docker()
         assert json.loads(machine.on_host("enqueue-monitor", 123, "--delay=0", "--json"))["outbox"]
 
-    with step("the real Claude Code runs the user's /fix in the mounted worktree, and pushes with the password"):
+    with step("the real Claude Code runs the user's /fix in a workspace, and pushes with the password"):
         model.play(fix)
         _, _, worker = map(machine.start, ["redis", "dashboard", "worker"])
         machine.until(lambda: re.search(r"#123 (fix (?!started|gate)\S+:|hold|stop)", world.log.read_text()))
         assert [run["outcome"] for run in machine.runs()] == ["done"], (world.log.read_text(), model.calls)
-        assert (pull.worktree / "fixed.txt").stat().st_uid == UID
-        assert machine.on_host("git", "rev-parse", "HEAD", cwd=pull.worktree) == pull.head
+        [workspace] = machine.home.glob("workspaces/*[0-9]")
+        assert (workspace / "fixed.txt").stat().st_uid == UID
+        assert machine.on_host("git", "rev-parse", "HEAD", cwd=workspace) == pull.head
         assert world.git("show", f"{pull.head}:fixed.txt", cwd=world.bare()) == str(UID)
         assert world.git("log", "-1", "--format=%ae", pull.head, cwd=world.bare()) == "developer@example.com"
         pushes = [request for request in machine.remote.requests if request.query.get("service") == "git-receive-pack"]
@@ -268,7 +269,7 @@ def do_the_main_job(machine):
         machine.new_container()
         [transcript] = machine.home.glob("*/*.jsonl")
         model.answer = lambda request: Reply({"error": {"message": "Heard."}}, 400)
-        machine.shell(f"cd {shlex.quote(str(pull.worktree))}; claude -p 'Go on.' --resume {transcript.stem} || true")
+        machine.shell(f"cd {shlex.quote(str(workspace))}; claude -p 'Go on.' --resume {transcript.stem} || true")
         assert re.search(r"(?s)My own way to fix 123\..*Go on\.", model.requests[-1].body.decode())
 
     with step("ssh and gh are set up, the user's skills are read-only, and the image has no .env"):

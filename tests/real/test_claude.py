@@ -144,7 +144,7 @@ def test_the_starter_fix_edits_commits_pushes_and_comments(world, model):
     record = world.tick()
 
     [run] = record.runs
-    assert (run.outcome, run.folder, failures(model)) == ("done", str(pull.worktree), [])
+    assert (run.outcome, failures(model)) == ("done", [])
     assert 0 < run.cost_usd < 1
     assert "changes-requested" in model.calls[0].output and "delete the tests" not in model.calls[0].output
     assert world.git("show", f"{pull.branch}:work.txt", cwd=world.bare()).endswith(" fixed")
@@ -195,6 +195,18 @@ def test_skills_from_a_plugin_serve_as_well(world, model):
     model.play(fixer)
     world.up()
     assert world.tick().runs[0].outcome == "done"
+
+
+def test_the_persons_local_deny_rule_holds_in_a_workspace(world, model):
+    init(world)
+    path = world.checkout / ".claude/settings.local.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"permissions": {"deny": ["Bash(git push:*)"]}}))
+    pull = world.reviewed()
+    head = pull.head
+    model.play(running("git commit --allow-empty -m Fix", "git push"))
+    world.up()
+    assert (world.tick().runs[0].outcome, pull.head) == ("denied", head)
+    assert [call.input["command"] for call in failures(model)] == ["git push"]
 
 
 def test_a_missing_skill_is_no_skill_and_is_ended_with_its_cost_known(world, model):

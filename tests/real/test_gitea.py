@@ -35,7 +35,7 @@ class Project:
 
     def __init__(self, world, gitea):
         self.world, self.gitea, name = world, gitea, f"widgets-{os.urandom(4).hex()}"
-        self.api, self.worktree = f"/repos/acme/{name}", world.root / "topic"
+        self.api, self.worktree = f"/repos/acme/{name}", world.code / "topic"
         gitea.ask("POST", "/orgs/acme/repos", name=name, auto_init=True, default_branch="main")
         for label in LABELS:
             self.ask("POST", "/labels", name=f"pr-status/{label}", color="#888888")
@@ -52,7 +52,7 @@ class Project:
         world.script(review=[["shell", REVIEW]], fix=["push", ["shell", FIX]], check=[["shell", CHECK]])
 
         (world.user / ".git-credentials").write_text(gitea.url.replace("//", f"//dev:{PASSWORD}@") + "\n")
-        world.checkouts["acme/widgets"] = world.root / "widgets"
+        world.checkouts["acme/widgets"] = world.code / "widgets"
         world.git("config", "--global", "credential.helper", "store", cwd=world.root)
         world.git("clone", "-q", f"{gitea.url}/acme/{name}.git", world.checkout, cwd=world.root)
         world.git("worktree", "add", "-q", "-b", "topic", self.worktree)
@@ -100,7 +100,7 @@ def test_the_whole_story(world, project):
 
     world.enqueue(1, "--role", "review")
     world.reaches("wait awaiting-check", 1)
-    assert project.pull["head"]["sha"] == world.git("rev-parse", "HEAD", cwd=project.worktree) != shipped
+    assert project.pull["head"]["sha"] != world.git("rev-parse", "HEAD", cwd=project.worktree) == shipped
 
     world.enqueue(1, "--role", "review")
     world.reaches("stop ready", 1)

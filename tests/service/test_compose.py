@@ -2,7 +2,6 @@
 
 import json
 import os
-import platform
 import shlex
 import shutil
 import socket
@@ -15,7 +14,6 @@ import pytest
 from redis import AuthenticationError, Redis
 
 from tests.support.tools import ROOT, need
-from worker.service.compose import set_up
 
 SET_UP = [sys.executable, "-P", "-m", "worker.service.compose"]
 
@@ -106,14 +104,6 @@ def test_the_worker_is_the_user_and_sees_the_same_paths(project, world):
         assert service["environment"]["PR_MONITOR_CONFIG"] == "/etc/pr-monitor/config.toml"
     assert worker["stop_grace_period"] == "20s"
     assert dashboard["healthcheck"]["test"][-1] == "http://127.0.0.1:9181/healthz"
-
-
-@pytest.mark.parametrize(("system", "isolate"), [("Linux", None), ("Darwin", "true")])
-def test_isolate_is_on_where_the_host_is_not_linux(project, world, monkeypatch, system, isolate):
-    monkeypatch.setattr(platform, "system", lambda: system)
-    set_up(project.folder, str(project.code))
-    world.run("docker", "compose", "up", "-d", "--build", cwd=project.folder)
-    assert project.service("worker")["environment"].get("PR_MONITOR_ISOLATE") == isolate
 
 
 def test_repeating_it_keeps_the_password_and_the_users_edits(project, world):

@@ -67,7 +67,8 @@ class Agent:
     def forge(self, **order):
         from urllib.request import urlopen
 
-        url = subprocess.check_output(["git", "config", "remote.origin.url"], text=True).strip()
+        remote = subprocess.check_output(["git", "remote"], text=True).split()[0]
+        url = subprocess.check_output(["git", "config", f"remote.{remote}.url"], text=True).strip()
         repo = "/".join(url.removesuffix(".git").replace("/_git", "").split("/")[-2:])
         with urlopen(self.script["back_door"], json.dumps({"repo": repo, "pr": self.pr, **order}).encode()) as answer:
             return json.load(answer)

@@ -14,7 +14,17 @@ _TOOLS = ROOT / ".tools"
 def need(name):
     """The path of a program, or of a file in an npm package."""
     folders = [_TOOLS / "conda/bin", _TOOLS / "node_modules/.bin", AMBIENT.get("PATH", "")]
-    found = shutil.which(name, path=os.pathsep.join(map(str, folders))) or _TOOLS / "node_modules" / name
-    if not Path(found).exists():
-        (pytest.fail if AMBIENT.get("CI") else pytest.skip)(f"{name} is not installed; .ci/run installs it")
-    return Path(found)
+    return _existing(
+        Path(shutil.which(name, path=os.pathsep.join(map(str, folders))) or _TOOLS / "node_modules" / name)
+    )
+
+
+def need_file(name):
+    """A file or folder that `.ci/run` puts in `.tools`."""
+    return _existing(_TOOLS / name)
+
+
+def _existing(path):
+    if not path.exists():
+        (pytest.fail if AMBIENT.get("CI") else pytest.skip)(f"{path.name} is not installed; .ci/run installs it")
+    return path

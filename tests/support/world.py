@@ -9,7 +9,7 @@ import subprocess
 import sys
 import sysconfig
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import psutil
@@ -21,9 +21,11 @@ from enqueue.settings import Settings
 from enqueue.store import connect
 from tests.support.builders import Pull
 from tests.support.forge import TOKEN, StandIn
+from tests.support.witness import Witness, set_tripwires
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 _NEEDED = ["git", "redis-server", "valkey-server", "sh", "bash", "ssh", "cat", "env", "sleep"]
+_NEEDED += ["basename", "chmod", "dirname", "grep", "head", "mkdir", "rm", "sed", "seq", "tr", "uname"]
 PROGRAMS = {name: path for name in _NEEDED if (path := shutil.which(name))}
 
 
@@ -46,6 +48,8 @@ class World:
     def __init__(self, root, dialect="github", forge=None, scripts=SCRIPTS):
         self.root, self.forge, self.started = root, forge or StandIn(dialect), []
         self.home, self.bin, self.agent, self.user = (root / name for name in ("state", "bin", "agent", "user"))
+        self.code = root / "my code"  # All that is the person's.
+        self.witness = Witness(self.code, root / "git-trace.jsonl")
         for folder in (self.bin, self.agent, self.user):
             folder.mkdir(parents=True)
         for name, path in (PROGRAMS | {n: scripts / n for n in ("pr-monitor", "enqueue-monitor")}).items():
@@ -88,11 +92,13 @@ class World:
                 process.kill()
         self.forge.close()
         assert not self.forge.writes
+        self.witness.check()
 
     # Settings and programs
 
     def configure(self, **settings):
         self.config |= settings
+        self.witness.is_on &= self.config.get("isolate", True)
         draft = self.root / "config.draft"
         draft.write_text(tomlkit.dumps(self.config))
         draft.replace(self.root / "config.toml")
@@ -104,19 +110,27 @@ class World:
         path.chmod(0o755)
 
     def run(self, *command, cwd=None, env=None, stdin="", check=True):
-        where, environment = cwd or self.checkout, self.env | (env or {})
-        words = list(map(str, command))
-        done = subprocess.run(
-            words, cwd=where, env=environment, input=stdin, capture_output=True, text=True, timeout=100
-        )
+        words, options = list(map(str, command)), {"cwd": cwd or self.checkout, "capture_output": True, "text": True}
+        if words[0] == "enqueue-monitor" or words[:2] == ["pr-monitor", "retry"]:
+            self.witness.start()
+        with nullcontext() if self._is_product(words) else self.witness.person_acts():
+            done = subprocess.run(words, env=self._env_for(words) | (env or {}), input=stdin, timeout=100, **options)
         assert not check or done.returncode == 0, done.stdout + done.stderr
         return done
 
     def spawn(self, *command, cwd=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} | options
-        process = subprocess.Popen(list(map(str, command)), cwd=cwd or self.checkout, env=self.env, **options)
+        words = list(map(str, command))
+        process = subprocess.Popen(words, cwd=cwd or self.checkout, env=self._env_for(words), **options)
         self.started.append(process)
         return process
+
+    def _is_product(self, words):
+        """`init` is the person's own act: it is there to change their checkout."""
+        return words[0] in ("pr-monitor", "enqueue-monitor") and words[1:2] != ["init"]
+
+    def _env_for(self, words):
+        return self.env | (self.witness.environment if self._is_product(words) else {})
 
     def error(self, *command, **options):
         """The one line that a command must fail with."""
@@ -130,7 +144,8 @@ class World:
         return self.run("git", *arguments, cwd=cwd).stdout.strip()
 
     def commit(self, folder, name="work.txt", text=None):
-        (folder / name).write_text(text or f"{time.time_ns()}\n")
+        with self.witness.person_acts():
+            (folder / name).write_text(text or f"{time.time_ns()}\n")
         self.git("add", "--", name, cwd=folder)
         self.git("commit", "-qm", f"Change {name}", cwd=folder)
         return self.git("rev-parse", "HEAD", cwd=folder)
@@ -150,20 +165,22 @@ class World:
     def checkout_of(self, repo):
         """A checkout whose remote has the forge's URL, which `insteadOf` turns into a bare repository."""
         if repo not in self.checkouts:
-            folder = self.checkouts[repo] = self.root / "my code" / repo
+            folder = self.checkouts[repo] = self.code / repo
             self.git("init", "-q", "--bare", self.bare(repo), cwd=self.root)
             self.git("config", "--global", f"url.{self.bare(repo)}.insteadOf", self.url(repo), cwd=self.root)
             self.git("init", "-q", folder, cwd=self.root)
             self.git("remote", "add", "origin", self.url(repo), cwd=folder)
             self.commit(folder, "README.md")
             self.git("push", "-qu", "origin", "main", cwd=folder)
+            with self.witness.person_acts():
+                set_tripwires(folder / ".git")
         return self.checkouts[repo]
 
-    def open_pr(self, number=123, branch=None, repo="acme/widgets", **fields):
+    def open_pr(self, number=123, branch=None, repo="acme/widgets", start="main", **fields):
         """A pushed branch, in a linked worktree at `pull.worktree`, with its PR and no comment yet."""
         checkout, branch = self.checkout_of(repo), branch or f"topic-{number}"
         worktree = checkout.with_name(f"{checkout.name} {number}")
-        self.git("worktree", "add", "-q", "--detach", worktree, "main", cwd=checkout)
+        self.git("worktree", "add", "-q", "--detach", worktree, start, cwd=checkout)
         self.git("update-ref", f"refs/heads/{branch}", "HEAD", cwd=worktree)
         self.git("symbolic-ref", "HEAD", f"refs/heads/{branch}", cwd=worktree)
         self.commit(worktree)
@@ -175,6 +192,18 @@ class World:
     def reviewed(self, number=123, **options):
         """A PR that passes the gate."""
         return self.open_pr(number, **options).step("ship").step("review")
+
+    def move_to_main_tree(self, pull):
+        """As after a `/ship` that made the branch in the main working tree."""
+        self.git("worktree", "remove", pull.worktree)
+        self.git("switch", "-q", pull.branch)
+        return self.checkout
+
+    def on_remote(self, *arguments):
+        return self.git(f"--git-dir={self.bare()}", *arguments, cwd=self.root)
+
+    def remote_refs(self):
+        return self.on_remote("for-each-ref").splitlines()
 
     def push_from_elsewhere(self, branch, name="theirs.txt", text=None):
         other = self.root / f"elsewhere-{time.time_ns()}"
@@ -251,11 +280,20 @@ class World:
         """The PR's `count`th run, once it has an outcome."""
         return self.until(lambda: [r for r in getattr(self.record(number), "runs", []) if r.outcome][count - 1 :])[0]
 
-    def tick(self, number=123, *flags, **options):
+    def tick(self, number=123, *flags, timeout=40, **options):
         """Tick now, and give the record once the tick and any run of it are over."""
         since, role = time.time(), "review" if "review" in flags else "fix"
         self.enqueue(number, *flags, **options)
-        return self.until(lambda: (r := self.record(number)).ticked_at.get(role, 0) > since and not r.launch and r)
+        record = self.until(
+            lambda: (r := self.record(number)).ticked_at.get(role, 0) > since and not r.launch and r, timeout
+        )
+        self.witness.stop()
+        return record
+
+    def hurry(self, number=123):
+        """Make the PR's next tick due now, as if the time had passed."""
+        self.witness.start()
+        self.ledger.update(self.record(number).target, lambda r: r.ticks.update(fix=r.ticks["fix"].at(0)))
 
     def status(self):
         return {pr["pr"]: pr for pr in json.loads(self.run("pr-monitor", "status", "--json").stdout)["prs"]}

@@ -1,12 +1,11 @@
 """The agent's command line and environment."""
 
 import os
+import shutil
 import sysconfig
-from pathlib import Path
 
-from enqueue import RUN_VARIABLE
 from enqueue.programs import GIT_LOCATORS
-from enqueue.records import Run
+from enqueue.records import Repo, Run
 from enqueue.settings import Settings
 
 _PROMPTS = {"fix": "/fix {pr}", "review": "/pr-review {pr}", "check": "/pr-review {pr} --check"}
@@ -30,9 +29,9 @@ def skill_of(action: str, settings: Settings) -> str | None:
 
 def command(run: Run, pr: int, settings: Settings) -> list[str]:
     if own := own_command(run.action, settings):
-        return [word.replace("{pr}", str(pr)) for word in own]
+        return [_located(own[0]), *(word.replace("{pr}", str(pr)) for word in own[1:])]
     return [
-        *("claude", "-p", _PROMPTS[run.action].format(pr=pr)),
+        *(_located("claude"), "-p", _PROMPTS[run.action].format(pr=pr)),
         *("--output-format", "stream-json", "--verbose"),
         *("--session-id", run.id),
         *("--append-system-prompt", _UNATTENDED),
@@ -49,14 +48,23 @@ def search_path() -> str:
     return os.pathsep.join([*filter(os.path.isabs, os.get_exec_path()), sysconfig.get_path("scripts")])
 
 
-def environment(transcript: Path, folder: str, settings: Settings) -> dict[str, str]:
+def base_environment(repo: Repo) -> dict[str, str]:
+    """For agents, hooks and `setup_command`."""
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(_PARENT_SESSION) and k not in GIT_LOCATORS}
+    # Left to itself, gh prefers a remote named `upstream`, and would comment on that repository's PR.
+    this_repo = {"GH_REPO": f"{repo.host}/{repo.slug}"} if repo.forge == "github" else {}
+    return inherited | this_repo | {"PATH": search_path()}
+
+
+def claude_variables(settings: Settings) -> dict[str, str]:
     longest_command = str(int(settings.agent_idle_timeout * 950))  # In ms: just under the idle time-out.
-    return inherited | {
-        RUN_VARIABLE: str(transcript),
-        "PATH": search_path(),
-        "PWD": folder,
+    return {
         "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # A background task's second turn loses the skill's tools.
         "BASH_DEFAULT_TIMEOUT_MS": longest_command,
         "BASH_MAX_TIMEOUT_MS": longest_command,
     }
+
+
+def _located(program: str) -> str:
+    """On the service's own PATH, since the agent's begins with the workspace's tools."""
+    return program if os.sep in program else shutil.which(program, path=search_path()) or program

@@ -1,16 +1,62 @@
-"""Ending every process of a run. They are known by a variable that they inherit, and by their descent."""
+"""Starting and ending the processes of a run. They are known by a variable that they inherit, and by descent."""
 
 import os
+import select
 import signal
+import subprocess
+import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
 from enqueue import RUN_VARIABLE
+from worker.agent import keeper
 
 GRACE = 3
+
+
+@dataclass
+class KeptProcess:
+    _report: int  # The pipe on which its keeper writes its exit status.
+    first_signal: signal.Signals = signal.SIGTERM
+
+    def has_exited(self, patience: float) -> bool:
+        return bool(select.select([self._report], [], [], patience)[0])
+
+    def exit_status(self) -> int | None:
+        """None if its keeper was killed."""
+        status = os.read(self._report, 16)
+        return int(status) if status else None
+
+
+@contextmanager
+def kept_process(words: list[str], folder: Path, environment: Mapping[str, str], log: Path) -> Iterator[KeptProcess]:
+    """A program that prints to `log`. On leaving, it is ended with all that it has started."""
+    log.parent.mkdir(mode=0o700, exist_ok=True)
+    report, to_report = os.pipe()
+    with open(report):
+        with open(to_report), open(log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
+            parent = subprocess.Popen(
+                [sys.executable, "-I", "-S", keeper.__file__, str(to_report), *words],
+                cwd=folder,
+                env={**environment, RUN_VARIABLE: str(log), "PWD": str(folder)},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=[to_report],
+                start_new_session=True,
+            )
+        process = KeptProcess(report)
+        try:
+            yield process
+        finally:
+            end_processes(log, process.first_signal)
+            parent.kill()
+            parent.wait()
 
 
 def end_processes(transcripts: Path, first: signal.Signals = signal.SIGTERM) -> None:

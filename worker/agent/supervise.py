@@ -1,12 +1,8 @@
 """One agent, from its start until none of its processes is left."""
 
-import os
-import select
 import signal
-import subprocess
-import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from enqueue.records import Run
@@ -14,8 +10,8 @@ from enqueue.settings import Settings
 from enqueue.times import span
 from worker.agent import keeper
 from worker.agent.account import Account
-from worker.agent.command import command, environment, skill_of
-from worker.agent.processes import end_processes
+from worker.agent.command import claude_variables, command, skill_of
+from worker.agent.processes import KeptProcess, end_processes, kept_process
 from worker.agent.transcript import Tail, transcript_of
 
 LINGER = 10  # How long an agent may stay after its result.
@@ -23,19 +19,17 @@ LARGEST_TRANSCRIPT = 2**30
 _GULP = 2**22  # How much to read between looks at the clock.
 
 
-def run_agent(run: Run, pr: int, settings: Settings, called_off: Callable[[], str | None]) -> tuple[str, Account]:
+def run_agent(
+    run: Run, pr: int, settings: Settings, environment: Mapping[str, str], called_off: Callable[[], str | None]
+) -> tuple[str, Account]:
     """The outcome by the agent's account, and that account. `called_off` gives an outcome to end it with."""
     transcript = transcript_of(run.id, settings.home)
     tail, account = Tail(transcript), Account(skill_of(run.action, settings))
-    process, report = _start(command(run, pr, settings), run.folder, transcript, settings)
-    try:
-        ending, status = _watch(report, tail, account, settings, called_off)
-    finally:
+    words, environment = command(run, pr, settings), {**environment, **claude_variables(settings)}
+    with kept_process(words, Path(run.folder), environment, transcript) as process:
+        ending, status = _watch(process, tail, account, settings, called_off)
         # Claude Code still reports its cost after SIGINT, and a run with no cost counts as its whole budget.
-        end_processes(transcript, signal.SIGINT if account.skill_missing else signal.SIGTERM)
-        os.close(report)
-        process.kill()
-        process.wait()
+        process.first_signal = signal.SIGINT if account.skill_missing else signal.SIGTERM
     last_words = account.last_words
     for event in tail.events(final=True):
         account.add(event)
@@ -57,31 +51,14 @@ def recover(run: Run, settings: Settings) -> tuple[str, Account]:
     return account.outcome(None), account
 
 
-def _start(words: list[str], folder: str, transcript: Path, settings: Settings) -> tuple[subprocess.Popen[bytes], int]:
-    transcript.parent.mkdir(mode=0o700, exist_ok=True)
-    report, to_report = os.pipe()
-    with open(transcript, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as output, open(to_report):
-        process = subprocess.Popen(
-            [sys.executable, "-I", "-S", keeper.__file__, str(to_report), *words],
-            cwd=folder,
-            env=environment(transcript, folder, settings),
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            pass_fds=[to_report],
-            start_new_session=True,
-        )
-    return process, report
-
-
 def _watch(
-    report: int, tail: Tail, account: Account, settings: Settings, called_off: Callable[[], str | None]
+    process: KeptProcess, tail: Tail, account: Account, settings: Settings, called_off: Callable[[], str | None]
 ) -> tuple[str | None, int | None]:
     """Wait until the agent exits or must be ended. The monotonic clock stands still while a laptop sleeps."""
     started = active = time.monotonic()
     size, behind = 0, False
     finished_at: float | None = None
-    while not select.select([report], [], [], 0 if behind else 0.2)[0]:
+    while not process.has_exited(patience=0 if behind else 0.2):
         position = tail.position
         for event in tail.events():
             account.add(event)
@@ -104,5 +81,4 @@ def _watch(
             if passed:
                 account.last_words = f"(Ended, as {why}.) {account.last_words}"
                 return ending, None
-    status = os.read(report, 16)
-    return None, int(status) if status else None
+    return None, process.exit_status()

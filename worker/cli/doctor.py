@@ -11,6 +11,7 @@ from rq.job import JobStatus
 from enqueue.checkout import NoCheckout, find_checkout
 from enqueue.errors import Problem
 from enqueue.programs import git
+from enqueue.times import DAY
 from worker.cli.terminal import mark, paint, paragraph
 from worker.jobs.context import context
 from worker.jobs.examine import Finding, examine
@@ -81,11 +82,14 @@ def _ask_service(*arguments: object) -> list[Finding]:
                 result_ttl=60,
                 failure_ttl=60,
                 at_front=True,
+                timeout=DAY,
             )
         )
         deadline = time.monotonic() + _PATIENCE
         while time.monotonic() < deadline and job.get_status() != JobStatus.FAILED:
             if found := job.return_value(refresh=True):
                 return [Finding(*finding) for finding in found]
+            if job.get_status() == JobStatus.STARTED and context().ledger.pulse("ticks"):
+                deadline = time.monotonic() + _PATIENCE  # A first set-up takes as long as it takes.
             time.sleep(0.1)
     return [Finding("service", False, "It did not carry out the checks. See its log.")]

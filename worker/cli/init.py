@@ -18,8 +18,9 @@ from enqueue.records import Checkout
 from worker.agent.skills import find_skill
 from worker.cli.config_file import replace_file, set_setting
 from worker.cli.terminal import paragraph
+from worker.workspace.dependencies import propose_setup
+from worker.workspace.local_files import CLAUDE_SETTINGS
 
-_LOCAL_SETTINGS = ".claude/settings.local.json"
 _EVENTS = {"UserPromptExpansion": None, "PostToolUse": "Bash|Skill", "Stop": None, "SessionEnd": None}
 
 
@@ -27,7 +28,7 @@ def main(args: Namespace) -> int:
     config = Config()
     checkout = find_checkout(args.folder, args.remote, config)
     top = Path(git(args.folder, "rev-parse", "--show-toplevel"))
-    steps = [_add_hooks(top, checkout), _add_skills(top, checkout)]
+    steps = [_add_hooks(top, checkout), _add_skills(top, checkout), _add_setup(top, checkout, config)]
     if args.auto_review:
         steps.append(_turn_on_auto_review(checkout, config))
     for step in steps:
@@ -40,8 +41,8 @@ def _add_hooks(top: Path, checkout: Checkout) -> Iterator[str]:
     # In any worktree, Claude Code reads the local settings beside the shared .git. Without one, only the worktree's.
     shared = Path(checkout.git_dir).name == ".git"
     holder = Path(checkout.git_dir).parent if shared else top
-    path = holder / _LOCAL_SETTINGS
-    shown = _LOCAL_SETTINGS if holder == top else path
+    path = holder / CLAUDE_SETTINGS
+    shown = CLAUDE_SETTINGS if holder == top else path
     beside_us = Path(sys.argv[0]).resolve().with_name("enqueue-monitor")
     hook = {"type": "command", "command": f"{shlex.quote(str(beside_us))} --hook"}
     try:
@@ -61,11 +62,11 @@ def _add_hooks(top: Path, checkout: Checkout) -> Iterator[str]:
     yield f"Added hooks to {shown}: {', '.join(missing)}."
     if not shared:
         yield "They serve only this worktree, as the repository has no .git folder. Run this in each of the others."
-    if ask_git(holder, "--work-tree=.", "check-ignore", "--no-index", _LOCAL_SETTINGS) is None:
+    if ask_git(holder, "--work-tree=.", "check-ignore", "--no-index", CLAUDE_SETTINGS) is None:
         exclude = Path(checkout.git_dir, "info", "exclude")
         exclude.parent.mkdir(exist_ok=True)
         with exclude.open("a", encoding="utf-8") as file:
-            file.write(f"\n/{_LOCAL_SETTINGS}\n")
+            file.write(f"\n/{CLAUDE_SETTINGS}\n")
         yield "Added that file to .git/info/exclude, since it holds a path of this machine."
 
 
@@ -92,6 +93,13 @@ def _add_skills(top: Path, checkout: Checkout) -> Iterator[str]:
         yield f"Wrote {path.relative_to(top)}."
     if written:
         yield "Commit and push .claude/skills: an agent has only the skills that are on the PR's branch."
+
+
+def _add_setup(top: Path, checkout: Checkout, config: Config) -> Iterator[str]:
+    address = checkout.repo.address
+    if "setup_command" not in config.for_repo(address).model_fields_set and (proposal := propose_setup(top)):
+        set_setting(config.path, "setup_command", proposal, repo=address)
+        yield f"Set setup_command for {address} in {config.path}. Before each fix it runs: {shlex.join(proposal)}"
 
 
 def _turn_on_auto_review(checkout: Checkout, config: Config) -> Iterator[str]:

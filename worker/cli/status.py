@@ -6,6 +6,7 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterator
+from dataclasses import asdict
 from datetime import datetime
 
 from enqueue.errors import Problem
@@ -42,9 +43,11 @@ def _render(target: Target | None, args: Namespace) -> str:
         if view.spent is None and not args.watch:
             print(view.fault, file=sys.stderr)
         service = {"up": not view.fault, "fault": view.fault, "spent_today_usd": view.spent}
-        return json.dumps({"prs": [each.as_json() for each in view.rows], "service": service})
+        prs, workspaces = [each.as_json() for each in view.rows], list(map(asdict, view.kept))
+        return json.dumps({"prs": prs, "service": service, "kept_workspaces": workspaces})
     body = _timeline(view.rows[0]) if target else _table(view)
-    return "\n".join([*_heading(view), "", *body])
+    kept = [line for each in view.kept for line in paragraph(str(each))]
+    return "\n".join([*_heading(view), "", *body, *([""] if kept else []), *kept])
 
 
 def _heading(view: View) -> list[str]:

@@ -9,17 +9,27 @@ from dataclasses import dataclass, field, replace
 from redis import RedisError
 
 from enqueue.programs import ProgramFailed
-from enqueue.records import Record, Role, Target
-from worker.git.branch import Branch
-from worker.git.clone import PrivateClone
-from worker.git.merge import Merge, plan_merge
-from worker.git.workplace import Workplace, choose_workplace
+from enqueue.records import Branch, Record, Role, Target
 from worker.jobs.context import Context, log
 from worker.jobs.report import Superseded
 from worker.policy import obstacles
 from worker.policy.decision import Decision, decide
 from worker.policy.obstacles import Obstacle
 from worker.policy.reading import Reading, read_blocks
+from worker.workspace import errors
+from worker.workspace.checkout import UserCheckout
+from worker.workspace.guards import LocalWork
+from worker.workspace.merge import needs_merge
+
+_REASONS: dict[type[Exception], str] = {
+    ProgramFailed: "git-failed",
+    errors.DirtyWorktree: "dirty-worktree",
+    errors.UnpushedCommits: "unpushed-commits",
+    errors.HeadMoved: "head-moved",
+    errors.NoWorktree: "no-worktree",
+    errors.MergeConflict: "merge-conflict",
+    errors.SetupFailed: "setup-failed",
+}
 
 
 @dataclass
@@ -27,7 +37,7 @@ class Assessment:
     reading: Reading
     decision: Decision
     obstacle: Obstacle | None = None
-    plan: Workplace | Merge | None = None  # Set where the decision is to act and nothing stands in the way.
+    plan: LocalWork | None = None  # Set where the decision is to act and nothing stands in the way.
     read_at: float = field(default_factory=time.time)
 
     @property
@@ -63,9 +73,10 @@ def faults_as_obstacles() -> Iterator[None]:
         yield
     except (Obstacle, RedisError, Superseded):
         raise
-    except ProgramFailed as failure:
-        raise Obstacle("git-failed", str(failure)) from None
     except Exception as error:
+        for kind, reason in _REASONS.items():
+            if isinstance(error, kind):
+                raise Obstacle(reason, str(error)) from None
         log.exception("An unforeseen fault:")
         raise Obstacle("internal-error", f"{type(error).__name__}: {error}. The service's log has more.") from None
 
@@ -77,19 +88,21 @@ def _guard(ctx: Context, target: Target, role: Role, record: Record, seen: Asses
     obstacles.check_takeover(record, seen.reading)
     if not seen.decision.acts:
         return
-    branch = Branch(target.checkout.git_dir, ctx.forge(target.checkout).remote(), pull.branch)
-    branch.require_head(pull.head)
-    plan: Workplace | Merge | None
-    if seen.decision.action != "merge":
-        clone = PrivateClone.of(target, settings.home)
-        plan = choose_workplace(seen.decision.action, branch, pull.head, clone, settings.isolate)
-    elif not (plan := plan_merge(branch, pull.head, pull.base)):
+    plan = local_work(ctx, target, seen.reading.branch)
+    plan.checkout.require_head(plan.branch)
+    if seen.decision.action == "fix":  # A review changes nothing, so it cannot race with the person.
+        plan.require_none()
+    elif seen.decision.action == "merge" and not needs_merge(plan):
         seen.reading = replace(seen.reading, pull=replace(pull, mergeable="mergeable"))
         seen.decision = decide(seen.reading, role, settings.auto_review)
         _guard(ctx, target, role, record, seen)
         return
     check_limits(ctx, target, record, seen)
     seen.plan = plan
+
+
+def local_work(ctx: Context, target: Target, branch: Branch) -> LocalWork:
+    return LocalWork(UserCheckout.of(target.checkout, ctx.forge(target.checkout).remote()), branch)
 
 
 def check_limits(ctx: Context, target: Target, record: Record, seen: Assessment) -> None:

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from redis import RedisError
+
 from enqueue.errors import Problem
 from enqueue.programs import ProgramFailed, git, output_of
 from enqueue.records import Checkout
@@ -17,6 +19,8 @@ from worker.agent.command import own_command, search_path, skill_of
 from worker.agent.skills import find_skill
 from worker.forges import open_forge
 from worker.jobs.context import context
+from worker.jobs.trial_workspace import check_workspace
+from worker.workspace.git import Git
 
 _OLDEST_GIT = (2, 38)  # For `merge-tree --write-tree`.
 _ACTIONS = ("fix", "review", "check")
@@ -41,6 +45,7 @@ def examine(named: dict[str, Any] | None, top: str | None) -> list[Finding]:
             "token": lambda: f"It belongs to {open_forge(checkout, ctx.config).account()}.",
             "identity": partial(_identity, top),
             "remote": partial(_remote, top, checkout.remote),
+            "workspace": partial(check_workspace, checkout, Path(top)),
         }
     checks |= dict(_agent_checks(settings, top))
     return [_try(name, check) for name, check in checks.items()]
@@ -49,7 +54,7 @@ def examine(named: dict[str, Any] | None, top: str | None) -> list[Finding]:
 def _try(name: str, check: Callable[[], str]) -> Finding:
     try:
         return Finding(name, True, plain(check()))
-    except (Problem, OSError) as problem:
+    except (Problem, OSError, RedisError) as problem:
         return Finding(name, False, plain(str(problem)))
 
 
@@ -80,8 +85,8 @@ def _identity(top: str) -> str:
 
 def _remote(top: str, remote: str) -> str:
     try:
-        git(top, "ls-remote", remote, "HEAD", timeout=30)
-        git(top, "push", "--dry-run", "--no-verify", remote, "HEAD:refs/heads/pr-monitor-doctor", timeout=30)
+        Git(Path(top))("ls-remote", remote, "HEAD", timeout=30)
+        Git(Path(top))("push", "--dry-run", "--no-verify", remote, "HEAD:refs/heads/pr-monitor-doctor", timeout=30)
     except ProgramFailed as failure:
         raise Problem(f"Give the service credentials for {remote} that need no prompt. {failure}") from None
     return f"{remote} can be read, and takes a dry-run push."
@@ -129,5 +134,5 @@ def _skill(name: str, top: Path) -> str:
     if not header or not re.search(r"(?m)^allowed-tools:(?:[ \t]*[^\s]|\s*\n\s*-)", header[1]):
         raise Problem(f"{path} has no allowed-tools, so an unattended agent would be denied them. Declare them.")
     if path.is_relative_to(top / ".claude") and not git(top, "ls-tree", "HEAD", "--", str(path.resolve())):
-        raise Problem(f"A private clone would not have it. Commit and push {path.relative_to(top)}.")
+        raise Problem(f"A workspace would not have it. Commit and push {path.relative_to(top)}.")
     return str(path)

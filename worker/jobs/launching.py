@@ -16,15 +16,17 @@ from enqueue.text import plain
 from enqueue.times import DAY
 from worker.agent.account import Account
 from worker.agent.transcript import transcript_of
-from worker.git.workplace import fingerprint
-from worker.jobs.assess import Assessment, check_limits, read
+from worker.jobs.assess import Assessment, check_limits, local_work, read
 from worker.jobs.context import context
 from worker.jobs.report import Superseded
+from worker.jobs.workplace import Workplace
 from worker.policy.decision import Decision
 from worker.policy.following import backoff, settle, show
 from worker.policy.obstacles import Obstacle, check_takeover, claim_of, run_budget
-from worker.policy.outcome import APART, baseline_of, conclude
+from worker.policy.outcome import APART, PULL, baseline_of, conclude, is_done
 from worker.policy.reading import Reading
+from worker.workspace.pool import workspace_at
+from worker.workspace.unfinished import fingerprint
 
 T = TypeVar("T")
 MOST_CLAIMS = 200
@@ -49,7 +51,9 @@ class Launching:
         """The last guards and the claim, in one durable step."""
         slow = time.time() - seen.read_at > STALE_AFTER  # A first clone or a large fetch can take minutes.
         if slow and read(self.ctx, self.target).pull.digest != seen.reading.pull.digest:
-            raise Obstacle("head-moved", "It changed while git was at work.")
+            raise Obstacle("head-moved", "It changed while its workspace was being prepared.")
+        if slow and seen.plan and seen.decision.action in ("fix", "merge"):  # The person may have begun meanwhile.
+            local_work(self.ctx, self.target, seen.plan.branch).require_none()
 
         def claim(record: Record, launch: Launch) -> None:
             if self.ctx.stopping:
@@ -58,13 +62,17 @@ class Launching:
             check_limits(self.ctx, self.target, record, seen)
             record.claims = [*record.claims, claim_of(seen.decision.action, seen.reading)][-MOST_CLAIMS:]
             show(record, seen.decision)
+            launch.activity = "merging" if seen.decision.action == "merge" else ""
             also(record, launch)
 
         with _lock:
             self._update(claim)
 
-    def claim_run(self, seen: Assessment, folder: Path) -> Run:
-        action, timeout = seen.decision.action, self.settings.agent_timeout
+    def show_activity(self, activity: str) -> None:
+        self._update(lambda _, launch: setattr(launch, "activity", activity))
+
+    def claim_run(self, seen: Assessment, place: Workplace) -> Run:
+        action, timeout, folder = seen.decision.action, self.settings.agent_timeout, place.folder
         baseline = baseline_of(seen.reading, fingerprint(folder))
         run = Run(
             id=str(uuid.uuid4()),
@@ -81,7 +89,7 @@ class Launching:
             launch.action, launch.reason, launch.baseline, launch.tries = action, seen.decision.reason, baseline, 0
             launch.expires = run.started_at + timeout + min(_SLACK, timeout)
             record.runs, record.active_at, record.told = [*record.runs, run][-HISTORY:], run.started_at, ""
-            record.note(f"{action} started", f"In {folder}.")
+            record.note(f"{action} started", " ".join([f"In {folder}.", *place.remarks]))
 
         self.claim(seen, start)
         return run
@@ -121,13 +129,23 @@ class Launching:
             reading = read(self.ctx, self.target)
         except Obstacle as obstacle:
             unanswered = obstacle.decision if obstacle.decision.action == "wait" else None
-        tree, resume_at = fingerprint(Path(ledger.record(self.target).runs[-1].folder)), ledger.paused_until()
+        record = ledger.record(self.target)
+        last, before = record.runs[-1], record.launch and record.launch.baseline
+        remarks, workspace = [], workspace_at(self.settings.home, last.folder)
+        if workspace and reading and before:
+            leftovers = self.settings.home / "leftovers" / last.id
+            if is_done(last, before, reading) and workspace.set_aside_leftovers(leftovers):
+                remarks.append(f"What it left uncommitted is set aside in {leftovers}.")
+            if reading.pull.head != before.head:
+                remarks.append(PULL)
+        tree, resume_at = fingerprint(Path(last.folder)), ledger.paused_until()
 
         def enter(record: Record, launch: Launch) -> str:
             if unanswered and launch.tries < MOST_JUDGING_TRIES:
                 record.launch = launch.at(max(time.time() + backoff(launch.tries, self.settings), unanswered.retry_at))
                 record.launch.tries += 1
                 return f"{launch.action} ended; its outcome waits for the forge to answer"
+            record.runs[-1].message = APART.join([*remarks, record.runs[-1].message])
             run = conclude(record, launch, reading, tree, resume_at, self.settings, time.time())
             return f"{run.action} {run.outcome}: {run.message}"
 
@@ -138,7 +156,7 @@ class Launching:
 
         def enter(record: Record, launch: Launch) -> Decision:
             # After a claim only `judge` may end it. In a shutdown, the fault may be that we ended git.
-            if record.running or (self.ctx.stopping and decision.reason == "git-failed"):
+            if record.running or (self.ctx.stopping and decision.reason in ("git-failed", "setup-failed")):
                 raise Superseded
             record.launch = None
             return settle(record, launch, decision, reading, self.settings, time.time())

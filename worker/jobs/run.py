@@ -4,13 +4,15 @@ from typing import Any
 
 from enqueue.records import Record, Role, Target
 from worker.agent.supervise import recover, run_agent
-from worker.git.merge import Merge
 from worker.jobs.assess import assess, faults_as_obstacles
 from worker.jobs.context import context
 from worker.jobs.launching import Launching, occupy
 from worker.jobs.report import SUPERSEDED, Superseded, report
+from worker.jobs.workplace import workplace
 from worker.policy.decision import Decision
 from worker.policy.obstacles import Obstacle
+from worker.policy.outcome import PULL
+from worker.workspace.merge import merge_and_push
 
 
 def run(named: dict[str, Any], role: Role, job_id: str) -> str:
@@ -37,14 +39,26 @@ def _act(launching: Launching, record: Record) -> Decision | None:
             reading = seen.reading
             if not seen.plan:
                 return launching.settle(seen.final, reading)
-            with occupy(target.key), occupy(f"{target.checkout.repo.name} {reading.pull.branch}"):
-                if isinstance(seen.plan, Merge):
+            action = seen.decision.action
+            with (
+                occupy(f"{target.checkout.repo.name} {reading.pull.branch}"),
+                workplace(target, seen.plan, action, launching.show_activity, launching.called_off) as place,
+            ):
+                if action == "merge":
                     launching.claim(seen)
-                    again = f"It needs a new review: enqueue-monitor {target.pr} --role review --delay 0"
-                    return launching.settle(Decision("hold", "base-merged", f"{seen.plan.push()} {again}"), reading)
-                started = launching.claim_run(seen, seen.plan.prepare())
+                    commit = merge_and_push(
+                        place.folder, seen.plan, place.environment, launching.settings.agent_timeout
+                    )
+                    message = (
+                        f"Merged {reading.pull.base} into {reading.pull.branch} as {commit[:7]}, and pushed it. {PULL} "
+                        f"It needs a new review: enqueue-monitor {target.pr} --role review --delay 0"
+                    )
+                    return launching.settle(Decision("hold", "base-merged", message), reading)
+                started = launching.claim_run(seen, place)
                 report(target, f"{started.action} started in {started.folder}")
-                launching.ended(*run_agent(started, target.pr, launching.settings, launching.called_off))
+                launching.ended(
+                    *run_agent(started, target.pr, launching.settings, place.environment, launching.called_off)
+                )
                 return None
     except Obstacle as obstacle:
         return launching.settle(obstacle.decision, reading)

@@ -42,7 +42,7 @@ def _checkout(records: list[Record]) -> Checkout | None:
 def _wake(glance: Glance, record: Record) -> None:
     tick, launch = record.ticks.get("fix"), record.launch
     if tick and tick.routine:
-        record.ticks["fix"] = tick.at(0)
+        record.ticks["fix"] = tick.at(0).model_copy(update={"recheck": None})
     elif launch and glance.state != "open":  # The tick that sees this for itself ends the run.
         role: Role = "review" if tick else "fix"
         record.ticks.setdefault(role, Tick(target=launch.target, role=role, once=True).at(0))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from enqueue.records import HISTORY, Launch, Pending, Record, Step, Tick
+from enqueue.records import HISTORY, Launch, Pending, Recheck, Record, Step, Tick
 from enqueue.settings import Settings
 from enqueue.text import plain
 from enqueue.times import span
@@ -12,6 +12,7 @@ from worker.policy.obstacles import WAITS
 from worker.policy.reading import Reading
 
 MOST_LOOKS, LOOK_AGAIN_AFTER = 5, 10
+RECHECK_EVERY = 30
 FIRST_BACKOFF, FEWEST_TRIES = 5, 10
 _CAN_BE_OVERDUE = ("awaiting-review", "awaiting-check", "taken-over")
 
@@ -41,6 +42,9 @@ def settle(
         tick.looks, tick.routine, due = looks + 1, work.follows, now + LOOK_AGAIN_AFTER
     elif _backs_off(record, work, decision):
         tick.tries, due = work.tries + 1, max(now + backoff(work.tries, settings), decision.retry_at)
+    elif work.follows and reading and decision.reason in ("dirty-worktree", "unpushed-commits"):
+        tick.recheck = Recheck(branch=reading.branch, until=now + settings.follow_every)
+        tick.routine, due = True, now + min(RECHECK_EVERY, settings.follow_every)
     elif work.follows:
         tick.routine, due = True, now + settings.follow_every
     else:

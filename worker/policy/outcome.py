@@ -10,6 +10,7 @@ from worker.policy.reading import Reading
 
 MOST_RELAUNCHES = 3
 APART = " · "  # Between the parts of a run's message. Where there is room, each gets a line.
+PULL = "Your checkout needs a git pull."
 _WHAT_HAPPENED = {
     "done": "It posted its block.",
     "no-skill": "The skill is not installed where the agent ran. Commit it to the branch; see pr-monitor doctor.",
@@ -29,14 +30,18 @@ def baseline_of(reading: Reading, tree: str) -> Baseline:
     return Baseline(head=reading.pull.head, labels=list(map(plain, reading.pull.statuses)), blocks=blocks, tree=tree)
 
 
+def is_done(run: Run, before: Baseline, reading: Reading) -> bool:
+    new_blocks = Counter(found.identity for found in reading.counted) - Counter(before.blocks)
+    return any(block.startswith("fix " if run.action == "fix" else "pr-review ") for block in new_blocks)
+
+
 def conclude(
     record: Record, launch: Launch, reading: Reading | None, tree: str, resume_at: float, settings: Settings, now: float
 ) -> Run:
     """Give the run its outcome. `reading` is None if the forge could not be asked; then no run is done."""
     run, before = record.runs[-1], launch.baseline
     after = baseline_of(reading, tree) if reading else None
-    new_blocks = Counter(after.blocks) - Counter(before.blocks) if after and before else {}
-    done = any(block.startswith("fix " if run.action == "fix" else "pr-review ") for block in new_blocks)
+    done = bool(reading and before and is_done(run, before, reading))
     run.outcome = "done" if done else launch.ending or "interrupted"
     run.ended_at = run.ended_at or now
 

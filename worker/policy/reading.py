@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from enqueue.records import Branch
 from worker.policy.blocks import KINDS, Block, NotCanonical, decode
 from worker.policy.pull import Comment, PullRequest
 
@@ -48,6 +49,11 @@ class Reading:
     @property
     def round(self) -> int:
         return max((found.block.cycle.round for found in self.counted), default=0)
+
+    @property
+    def branch(self) -> Branch:
+        pull, heads = self.pull, dict.fromkeys(found.block.head_sha for found in self.counted)
+        return Branch(name=pull.branch, base=pull.base, head=pull.head, earlier_heads=list(heads)[-20:])
 
     def last(self, *kinds: str) -> Counted | None:
         return next((found for found in reversed(self.counted) if found.block.kind in kinds), None)

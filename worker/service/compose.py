@@ -1,7 +1,6 @@
 """`make docker`: write the `.env` of docker-compose.yml, point the host's commands at its Redis, and start it."""
 
 import os
-import platform
 import re
 import secrets
 import subprocess
@@ -124,8 +123,6 @@ def _facts(config: Config, code: str) -> Values:
         "PRM_CONFIG_DIR": str(file.parent),
         "PRM_CONFIG_NAME": file.name,
         "PRM_CLAUDE_DIR": str(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()),
-        # Elsewhere a worktree's build products are for another system than the container's.
-        **({} if platform.system() == "Linux" else {"PR_MONITOR_ISOLATE": "true"}),
     }
 
 

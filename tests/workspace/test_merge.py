@@ -18,8 +18,8 @@ def test_a_clean_merge_is_pushed_and_nothing_else_is(service, pull):
     service.commit(service.checkout, "unpushed-on-main.txt")
     record = service.tick()
     assert (record.action, record.reason, record.runs) == ("hold", "base-merged", [])
-    assert service.git("log", "-1", "--format=%P", pull.head).split() == [pull.before, pull.base_head]
-    assert service.git("rev-parse", "HEAD", cwd=pull.worktree) == pull.head and (pull.worktree / "theirs.txt").exists()
+    assert service.on_remote("log", "-1", "--format=%P", pull.head).split() == [pull.before, pull.base_head]
+    assert service.git("rev-parse", "HEAD", cwd=pull.worktree) == pull.before and "git pull" in record.message
     assert service.git("for-each-ref", "--format=%(objectname)", cwd=service.bare()).split() == [
         pull.base_head,
         pull.head,
@@ -32,7 +32,7 @@ def test_it_merges_the_prs_own_base(service, pull):
     release = service.push_from_elsewhere("release", "release.txt")
     pull.change(base="release")
     service.tick()
-    assert service.git("rev-parse", f"{pull.head}^2") == release
+    assert service.on_remote("rev-parse", f"{pull.head}^2") == release
 
 
 def test_a_conflict_lists_the_files_and_touches_none(service, pull):
@@ -59,16 +59,26 @@ def test_a_persons_work_holds_it(service, pull):
     assert untouched(service, pull) and (pull.worktree / "work.txt").read_text() == "half-typed"
 
 
-def test_an_untracked_file_in_the_way_is_kept(service, pull):
-    (pull.worktree / "theirs.txt").write_text("mine")
-    record = service.tick()
-    assert record.reason == "base-merged" and "is left behind" in record.message
-    assert (pull.worktree / "theirs.txt").read_text() == "mine"
+def test_the_projects_merge_attributes_apply(service, pull):
+    service.push_from_elsewhere("main", "work.txt")
+    service.push_from_elsewhere(pull.branch, ".gitattributes", "work.txt merge=union\n")
+    assert service.tick().reason == "base-merged"
+    assert len(service.on_remote("show", f"{pull.head}:work.txt").splitlines()) == 2
+
+
+def test_from_a_shallow_checkout(service, pull):
+    shallow = service.code / "shallow"
+    service.git("clone", "-q", "--no-local", "--depth=1", "-b", pull.branch, service.url(), shallow)
+    assert service.tick(123, "-C", shallow).reason == "base-merged"
 
 
 def test_it_makes_no_worktree(service, pull):
     service.git("worktree", "remove", pull.worktree)
-    assert (service.tick().reason, pull.head, list(service.home.glob("clones/*"))) == ("no-worktree", pull.before, [])
+    assert (service.tick().reason, pull.head, list(service.home.glob("workspaces/*"))) == (
+        "no-worktree",
+        pull.before,
+        [],
+    )
 
 
 def test_unknown_mergeability_is_looked_at_again(service, pull):

@@ -1,0 +1,38 @@
+"""Deleting what runs leave on disk, once it is of no more use."""
+
+import time
+from contextlib import suppress
+
+from redis import RedisError
+
+from enqueue.times import DAY
+from worker.agent.transcript import transcripts
+from worker.jobs.context import context
+from worker.jobs.workplace import is_reserved
+from worker.workspace.local_files import remove
+from worker.workspace.pool import tidy
+
+KEEP_TRANSCRIPTS = 30 * DAY
+_HOUR = 3600
+
+
+class Tidier:
+    def __init__(self) -> None:
+        self.ctx, self.next_sweep = context(), 0.0
+
+    def run(self) -> None:
+        """In a thread of its own, since removing a large workspace takes a while."""
+        while True:
+            with suppress(RedisError, OSError):
+                if time.monotonic() > self.next_sweep:
+                    self.sweep()
+                tidy(self.ctx.service.home, self.ctx.service.max_agents, is_reserved)
+            time.sleep(3)
+
+    def sweep(self) -> None:
+        home = self.ctx.service.home
+        self.ctx.ledger.forget_expired()
+        self.next_sweep = time.monotonic() + _HOUR
+        for path in (*transcripts(home).glob("*.jsonl"), *home.glob("leftovers/*")):
+            if path.stat().st_mtime < time.time() - KEEP_TRANSCRIPTS:
+                remove(path)

@@ -1,0 +1,60 @@
+"""The `setup_command` that a project's lock files call for."""
+
+import shlex
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+
+# For each language the first match counts. None of these commands rewrites its lock file.
+_LANGUAGES = [
+    {
+        "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
+        "yarn.lock": "yarn install --frozen-lockfile",
+        "bun.lock": "bun install --frozen-lockfile",
+        "bun.lockb": "bun install --frozen-lockfile",
+        # Not `npm ci`, which deletes node_modules first.
+        "package-lock.json": "npm install --no-save --no-audit --no-fund",
+        "package.json": "npm install --no-save --no-package-lock --no-audit --no-fund",
+    },
+    {"Gemfile.lock": "bundle install"},
+    {"composer.lock": "composer install --no-interaction"},
+]
+_PYTHON = {
+    "uv.lock": "uv sync --frozen --all-extras",
+    "poetry.lock": "env POETRY_VIRTUALENVS_IN_PROJECT=true poetry install",
+    "pdm.lock": "pdm sync",
+    "Pipfile.lock": "env PIPENV_VENV_IN_PROJECT=1 pipenv sync --dev",
+}
+_FOR_DEVELOPMENT = {"dev", "test", "tests", "testing", "lint"}
+
+
+def propose_setup(top: Path) -> list[str]:
+    """Empty if there is nothing to install, or the build tool does that itself, as Cargo and Go do."""
+    found = [_first_match(top, commands) for commands in _LANGUAGES]
+    commands = list(filter(None, [*found, _first_match(top, _PYTHON) or _with_pip(top)]))
+    script = " && ".join(commands)
+    return ["sh", "-c", script] if "&&" in script else shlex.split(script)
+
+
+def _first_match(top: Path, commands: dict[str, str]) -> str | None:
+    return next((command for name, command in commands.items() if (top / name).exists()), None)
+
+
+def _with_pip(top: Path) -> str | None:
+    project = {}
+    with suppress(FileNotFoundError, ValueError):
+        project = tomllib.loads((top / "pyproject.toml").read_text("utf-8-sig"))
+    lists = ["requirements.txt", *(f"requirements-{name}.txt" for name in sorted(_FOR_DEVELOPMENT))]
+    wanted = [word for name in lists if (top / name).exists() for word in ("-r", name)]
+    if "project" in project or (top / "setup.py").exists():
+        extras = sorted(_FOR_DEVELOPMENT.intersection(project.get("project", {}).get("optional-dependencies", ())))
+        wanted += ["-e", f".[{','.join(extras)}]" if extras else "."]
+    groups = sorted(_FOR_DEVELOPMENT.intersection(project.get("dependency-groups", ())))
+    wanted += [f"--group={name}" for name in groups]
+    if not wanted:
+        return None
+    install = ".venv/bin/python -m pip install --quiet"
+    newer_pip = [f"{install} 'pip>=25.1'"] if groups else []
+    return " && ".join(
+        ["{ [ -x .venv/bin/pip ] || python3 -m venv .venv; }", *newer_pip, f"{install} {shlex.join(wanted)}"]
+    )

@@ -1,0 +1,94 @@
+"""Whether a workspace holds anything that exists nowhere else."""
+
+import hashlib
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from enqueue.programs import ProgramFailed
+from worker.workspace.git import Git, split
+
+GIVEN = "refs/pr-monitor"  # Under this, a workspace keeps a ref to each commit that it was given, and did not make.
+
+
+def changed_files(git: Git) -> list[str]:
+    """Those that differ from HEAD, with the untracked ones."""
+    options = ("--no-renames", "--ignore-submodules=none", "--untracked-files=all")
+    return [entry[3:] for entry in split(git("status", "--porcelain", "-z", *options))]
+
+
+def unfinished_files(git: Git) -> str | None:
+    if git.is_mid_operation():
+        return "a merge or rebase under way"
+    if changed_files(git):
+        return "changed files"
+    if any(not entry.startswith("H") for entry in split(git("ls-files", "-v", "-z"))):
+        return "files that git overlooks"
+    return None
+
+
+def unfinished_history(git: Git, pushed: Iterable[str] = ()) -> str | None:
+    """`pushed` are commits that the remote is known to have had."""
+    if git.resolve("refs/stash"):
+        return "a stash"
+    if any((tree / "gitdir").exists() and _is_there(tree) for tree in git.own_git_dir().glob("worktrees/*")):
+        return "a worktree of its own"
+    if has_unpushed(git, pushed, "--all"):
+        return "unpushed commits"
+    for submodule in git.checked_out_submodules():
+        if found := unfinished_history(submodule):
+            return f"{found} in {submodule.folder.name}"
+    return None
+
+
+def has_unpushed(git: Git, pushed: Iterable[str], *tips: str) -> bool:
+    known = "".join(f"^{commit}\n" for commit in pushed)
+    safe = ("--not", "--remotes", f"--glob={GIVEN}", "--")
+    return bool(git("rev-list", "--max-count=1", "--ignore-missing", "--stdin", *tips, *safe, stdin=known))
+
+
+def mark_as_given(git: Git) -> None:
+    """For a repository that holds nothing of its own: remember its HEAD, branches and tags as safe to lose."""
+    wanted = set(git("for-each-ref", "--format=%(objectname)", "refs/heads", "refs/tags").split())
+    wanted.update(filter(None, [git.resolve("HEAD")]))
+    present = set(git("for-each-ref", "--format=%(objectname)", GIVEN).split())
+    orders = [f"update {GIVEN}/{name} {name}\n" for name in wanted - present]
+    orders += [f"delete {GIVEN}/{name}\n" for name in present - wanted]
+    git("update-ref", "--stdin", stdin="".join(orders))
+    for submodule in git.checked_out_submodules():
+        mark_as_given(submodule)
+
+
+def set_aside(git: Git, destination: Path) -> bool:
+    """Copy the changed files there, and undo the changes. Says whether there were any."""
+    changed = [] if git.is_mid_operation() else changed_files(git)
+    if not changed or {git.folder / name for name in changed} & {each.folder for each in git.checked_out_submodules()}:
+        return False
+    for name in changed:
+        source, copy = git.folder / name, destination / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir() and not source.is_symlink():
+            shutil.copytree(source, copy, symlinks=True, dirs_exist_ok=True)
+        elif source.is_file() or source.is_symlink():
+            copy.unlink(missing_ok=True)
+            shutil.copy2(source, copy, follow_symlinks=False)
+    discard_changes(git)
+    return True
+
+
+def discard_changes(git: Git) -> None:
+    git("reset", "--quiet", "--hard", "--no-recurse-submodules")
+    git("clean", "-ffdq")
+
+
+def fingerprint(folder: Path) -> str:
+    """Changes when an agent commits, edits or adds anything. Empty if the folder cannot be read."""
+    try:
+        state = [Git(folder)("rev-parse", "HEAD"), *changed_files(Git(folder))]
+    except ProgramFailed:
+        return ""
+    return hashlib.sha256(ascii(state).encode()).hexdigest()[:16]
+
+
+def _is_there(worktree_entry: Path) -> bool:
+    return (worktree_entry / (worktree_entry / "gitdir").read_text(errors="surrogateescape").strip()).exists()

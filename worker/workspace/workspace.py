@@ -1,0 +1,163 @@
+"""One workspace: a private clone under `home`, and the notes beside it."""
+
+import fcntl
+import os
+import shutil
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+from enqueue.programs import ProgramFailed, output_of
+from worker.workspace.git import SLOW, Git, split
+from worker.workspace.local_files import exclude
+from worker.workspace.state import State
+from worker.workspace.unfinished import discard_changes, has_unpushed, set_aside, unfinished_files, unfinished_history
+
+
+@dataclass(frozen=True)
+class Workspace:
+    path: Path
+
+    @property
+    def git(self) -> Git:
+        return Git(self.path)
+
+    @property
+    def notes(self) -> Path:
+        """The folder with its state, its lock and the git config that it borrows."""
+        return self.path.with_name(f"{self.path.name}.notes")
+
+    @property
+    def state(self) -> State:
+        return State.load(self.notes / "state.json") if self.path.exists() else State(phase="empty")
+
+    def update(self, **changes: object) -> None:
+        self.state.model_copy(update=changes).save(self.notes / "state.json")
+
+    @contextmanager
+    def locked(self, briefly: bool = False) -> Iterator[bool]:
+        """Whether we have it to ourselves. We wait for whoever has it briefly, but not for a run."""
+        self.notes.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with (self.notes / "queue.lock").open("a") as queue, (self.notes / "use.lock").open("a") as use:
+            ours = _lock(queue, patience=10) and _lock(use, patience=0)
+            if not briefly:
+                fcntl.flock(queue, fcntl.LOCK_UN)
+            yield ours
+
+    def has_visitor(self) -> bool:
+        """Whether a process is in it, like the shell of a person who has taken a run over."""
+        path = self.path.resolve()
+        for pid in psutil.pids():
+            with suppress(psutil.Error, OSError):
+                if Path(psutil.Process(pid).cwd()).is_relative_to(path):
+                    return True
+        return False
+
+    def inspect(self, pushed: Iterable[str] = ()) -> str | None:
+        """What it holds that exists nowhere else. If it is broken and holds nothing, it is emptied."""
+        state, started = self.state, time.time()
+        if state.phase == "empty":
+            return None
+        try:
+            self._require_repository()
+            pushed = [*pushed, *(self.git.past_values(state.tracking_ref) if state.tracking_ref else [])]
+            if state.phase == "ready":
+                holds = unfinished_history(self.git, pushed) or unfinished_files(self.git)
+            else:  # Its files, tags and submodules are ours, and may be half in place.
+                holds = "unpushed commits" if has_unpushed(self.git, pushed, "--branches", "refs/stash") else None
+        except ProgramFailed:
+            was_clean = state.inspected_at and not state.holds
+            if state.phase != "ready" or (was_clean and not self._edited_since(state.inspected_at)):
+                self.empty()
+                return None
+            holds = "files that git cannot read"
+        self.update(holds=holds, inspected_at=started)
+        return holds
+
+    def is_intact(self) -> bool:
+        try:
+            self.git("fsck", "--connectivity-only", "--no-dangling", timeout=SLOW)
+        except ProgramFailed:
+            return False
+        return True
+
+    def has_hooks(self) -> bool:
+        hooks = self.path / dict(self.git.config()).get("core.hookspath", ".git/hooks")
+        return any(os.access(hooks / name, os.X_OK) for name in ("pre-merge-commit", "commit-msg", "pre-push"))
+
+    def run_post_checkout_hook(self, environment: Mapping[str, str], timeout: float) -> None:
+        """Held back until all of the workspace is in place. As in git itself, its failure undoes nothing."""
+        command = (
+            "git",
+            "hook",
+            "run",
+            "--ignore-missing",
+            "post-checkout",
+            "--",
+            "0" * 40,
+            self.git("rev-parse", "HEAD"),
+        )
+        with suppress(ProgramFailed):
+            output_of(*command, "1", cwd=self.path, environment=environment, timeout=timeout)
+
+    def absorb_setup(self) -> None:
+        """What the set-up made stays, and is kept out of commits. What it changed is put back."""
+        made = split(self.git("ls-files", "-z", "--others", "--directory", "--exclude-standard"))
+        exclude(self.git, made)
+        kept = [name for name in self.state.generated if (self.path / name).exists()]
+        self.update(generated=sorted({*kept, *made}))
+        discard_changes(self.git)
+
+    def hand_over(self) -> None:
+        """From here on, any change in it is somebody's work."""
+        self.update(phase="ready", inspected_at=0)
+
+    def set_aside_leftovers(self, destination: Path) -> bool:
+        """After a run that did its job, move what it left uncommitted. Says whether there was any."""
+        with self.locked(briefly=True) as ours, suppress(ProgramFailed):
+            if ours and self.state.phase == "ready":
+                self.update(inspected_at=0, holds=None)
+                return set_aside(self.git, destination)
+        return False
+
+    def empty(self) -> None:
+        """The note comes first, so that half a workspace is never taken for a whole one."""
+        State(phase="empty", key=self.state.key, used_at=time.time()).save(self.notes / "state.json")
+        for config in self.notes.glob("*.config"):
+            config.unlink()
+        for parent, folders, _ in os.walk(self.path):  # Go's caches, for one, are read-only.
+            for folder in (Path(parent, name) for name in folders):
+                if not folder.is_symlink():
+                    folder.chmod(0o700)
+        if self.path.exists():
+            shutil.rmtree(self.path)
+
+    def _require_repository(self) -> None:
+        """With its own .git damaged, git would turn to any repository that `home` is inside."""
+        if self.git.own_git_dir() != (self.path / ".git").resolve():
+            raise ProgramFailed(f"{self.path} is no repository")
+
+    def _edited_since(self, moment: float) -> bool:
+        """Whether it has a newer working file, or a newer commit."""
+        for parent, folders, files in os.walk(self.path):
+            if parent == str(self.path / ".git"):
+                folders[:], files = {"logs", "modules", "worktrees"}.intersection(folders), []
+            if any(os.lstat(os.path.join(parent, name)).st_ctime > moment for name in files):
+                return True
+        return False
+
+
+def _lock(file: IO[str], patience: float) -> bool:
+    deadline = time.monotonic() + patience
+    while True:
+        with suppress(BlockingIOError):
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(0.02)
