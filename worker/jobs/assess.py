@@ -10,6 +10,7 @@ from redis import RedisError
 
 from enqueue.programs import ProgramFailed
 from enqueue.records import Branch, Record, Role, Target
+from worker.forges import errors as forge_errors
 from worker.jobs.context import Context, log
 from worker.jobs.report import Superseded
 from worker.policy import obstacles
@@ -23,6 +24,10 @@ from worker.workspace.merge import needs_merge
 
 _REASONS: dict[type[Exception], str] = {
     ProgramFailed: "git-failed",
+    forge_errors.Unreachable: "forge-unreachable",
+    forge_errors.NotFound: "not-found",
+    forge_errors.TokenRefused: "forge-refused",
+    forge_errors.TooLarge: "too-large",
     errors.DirtyWorktree: "dirty-worktree",
     errors.UnpushedCommits: "unpushed-commits",
     errors.HeadMoved: "head-moved",
@@ -76,7 +81,7 @@ def faults_as_obstacles() -> Iterator[None]:
     except Exception as error:
         for kind, reason in _REASONS.items():
             if isinstance(error, kind):
-                raise Obstacle(reason, str(error)) from None
+                raise Obstacle(reason, str(error), getattr(error, "retry_at", 0)) from None
         log.exception("An unforeseen fault:")
         raise Obstacle("internal-error", f"{type(error).__name__}: {error}. The service's log has more.") from None
 

@@ -4,6 +4,7 @@ import time
 from functools import partial
 
 from enqueue.records import Checkout, Record, Role, Tick
+from worker.jobs.assess import faults_as_obstacles
 from worker.jobs.context import context
 from worker.jobs.lanes import lane
 from worker.policy.obstacles import Obstacle
@@ -22,7 +23,8 @@ def watch(repo: str) -> None:
     forge = ctx.forge(checkout)
     with lane(checkout.repo) as free:
         try:
-            glances = forge.glance(followed) if free else {}
+            with faults_as_obstacles():
+                glances = forge.glance(followed) if free else {}
             not_before[repo] = time.time() + forge.pace()
         except Obstacle as obstacle:  # Ticks report a forge's faults. The watch only keeps out of the way.
             not_before[repo] = obstacle.decision.retry_at or time.time() + 3 * forge.settings.watch_every

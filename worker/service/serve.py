@@ -20,8 +20,13 @@ def serve(crews: list[Crew], every_second: Callable[[], None] = lambda: None) ->
     """Work until SIGTERM, through any outage of the store. The part is named for its first crew."""
     ctx, main, unstarted = context(), crews[0], list(crews)
     signal.signal(signal.SIGTERM, lambda *_: setattr(ctx, "stopping", True))
+    stop_when_idle: list[bool] = []
+    signal.signal(signal.SIGUSR1, lambda *_: stop_when_idle.append(True))
     me, since, away = f"{socket.gethostname()}:{ctx.service.home}", time.monotonic(), False
     while not ctx.stopping:
+        if stop_when_idle and not main.working:
+            ctx.stopping = True
+            break
         try:
             while unstarted:
                 _wait_for_box(main, me)

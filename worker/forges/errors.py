@@ -1,0 +1,35 @@
+"""Why a forge could not be read. What to do about it is for the caller to decide."""
+
+from enqueue.errors import Problem
+
+
+class ForgeError(Problem):
+    pass
+
+
+class Unreachable(ForgeError):
+    """A time-out, a 5xx or the like, which is expected to pass."""
+
+    def __init__(self, message: str, retry_at: float = 0) -> None:
+        super().__init__(message)
+        self.retry_at = retry_at
+
+
+class RateLimited(Unreachable):
+    pass
+
+
+class BadAnswer(Unreachable):
+    pass
+
+
+class NotFound(ForgeError):
+    pass
+
+
+class TokenRefused(ForgeError):
+    pass
+
+
+class TooLarge(ForgeError):
+    pass
