@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.server import Server
+from worker.jobs.notify import without_mentions
 
 
 @pytest.fixture
@@ -41,3 +42,32 @@ def test_a_dead_target_delays_no_tick_and_its_url_stays_out_of_the_log(service, 
     service.reviewed()
     assert service.tick().runs[0].outcome == "done"
     assert "target 1 did not take" in service.log.read_text() and "hunter2" not in service.log.read_text()
+
+
+def test_a_title_pings_nobody(service, target):
+    service.open_pr(title="Tell @everyone and <!channel>", labels=["pr-status/needs-fix"])
+    service.tick()
+    [request] = service.until(lambda: target.requests)
+    assert "Tell @\u200beveryone and <!\u200bchannel>" in request.json["message"]
+
+
+@pytest.mark.parametrize(
+    "mention",
+    ["@everyone", "x@here", "@Channel", "_@all_", "a/@all", "@alice", "@**all**", "<@123>", "<@&1>", "<!subteam^S1>"],
+)
+def test_a_mention_is_broken_invisibly(mention):
+    sent = without_mentions(f"Hello {mention}.")
+    assert mention not in sent and sent.replace("\u200b", "") == f"Hello {mention}."
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "git clone git@github.com:acme/widgets.git",
+        "git reset --hard @{u} HEAD@{1}",
+        "npm install @types/node @all-contributors/cli left-pad@1.3",
+        "cd /home/me@corp/node_modules/@scope",
+    ],
+)
+def test_commands_and_paths_stay_copyable(text):
+    assert without_mentions(text) == text
