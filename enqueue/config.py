@@ -3,7 +3,6 @@
 import os
 import re
 import tomllib
-from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,10 @@ from pydantic import ValidationError
 
 from enqueue.errors import Problem
 from enqueue.settings import PREFIX, SERVICE_WIDE, Settings
+from enqueue.table_names import covers, narrowness, table_name
 from enqueue.text import keep_secret
+
+__all__ = ["Config", "config_path", "setting_name", "table_name"]
 
 Table = dict[str, Any]
 
@@ -27,40 +29,55 @@ def setting_name(key: str) -> str:
     return key.strip().lower().replace("-", "_")
 
 
-def table_name(key: str) -> str:
-    """`host/owner/name`, or the start of it, however it was pasted."""
-    return re.sub(r"^\w+://|:\d+(?=/|$)|(\.git)?/*$", "", key.strip().lower())
-
-
 class Config:
     """The file as it is now. A fault anywhere in it is an error at once."""
 
     def __init__(self) -> None:
         self.path = config_path()
         _refuse_misspelt_variables()
-        self._top = self._tidy(self._read(), setting_name, "the file")
-        repos = self._tidy(self._top.pop("repos", {}), table_name, "[repos]")
-        self.tables = {name: self._tidy(table, setting_name, f'[repos."{name}"]') for name, table in repos.items()}
+        self._top = self._tidy(self._read(), "the file")
+        repos = self._as_table(self._top.pop("repos", {}), "[repos]")
         self.settings = self._validate(self._top, str(self.path))
-        self._settings = {"": self.settings}
-        for name, table in self.tables.items():
-            where = f'{self.path}, [repos."{name}"]'
-            if misplaced := sorted(SERVICE_WIDE & table.keys()):
-                raise Problem(f"{where}: {misplaced[0]} is for the whole service; move it above the tables")
-            if not re.match(r"localhost|[^/]*\.", name) and "forge" not in self.overrides(name):
-                raise Problem(f"{where}: the name must start with the forge's host, as in github.com/{name}")
-            self._settings[name] = self._validate(self._top | self.overrides(name), where)
+        self._settings: dict[tuple[str, ...], Settings] = {(): self.settings}  # By the tables that apply.
+        self.tables: dict[str, Table] = {}
+        for key, table in repos.items():
+            self._add_table(table_name(key), self._tidy(table, f'[repos."{table_name(key)}"]'))
+        for key in repos:
+            self._require_host(key)
 
     def for_repo(self, address: str) -> Settings:
-        return self._settings[max(self._covering(address), key=len, default="")]
+        names = self._covering(address)
+        if names not in self._settings:
+            self._settings[names] = self._validate(self._top | self.overrides(address), str(self.path))
+        return self._settings[names]
 
     def overrides(self, address: str) -> Table:
         """What the tables of a repository's host, its owner and itself say, the narrowest winning."""
-        names = sorted(self._covering(address), key=len)
-        return {key: value for name in names for key, value in self.tables[name].items()}
+        return {key: value for name in self._covering(address) for key, value in self.tables[name].items()}
 
-    def _covering(self, address: str) -> list[str]:
-        return [name for name in self.tables if f"{address.lower()}/".startswith(f"{name}/")]
+    def _covering(self, address: str) -> tuple[str, ...]:
+        return tuple(sorted((name for name in self.tables if covers(name, address)), key=narrowness))
+
+    def _add_table(self, name: str, table: Table) -> None:
+        """Tables whose names are spellings of the same thing are merged."""
+        where = self._where(name)
+        if misplaced := sorted(SERVICE_WIDE & table.keys()):
+            raise Problem(f"{where}: {misplaced[0]} is for the whole service; move it above the tables")
+        settings = self._validate(self._top | table, where)
+        earlier = self.tables.get(name, {})
+        for key in sorted(earlier.keys() & table.keys()):
+            if getattr(self._validate(earlier, where), key) != getattr(settings, key):
+                raise Problem(f"{where}: two tables mean this name, and give {key} different values; keep one")
+        self.tables[name] = earlier | table
+
+    def _require_host(self, key: str) -> None:
+        name = table_name(key)
+        has_host = re.match(r"(?i)\s*(\w+://)?(localhost|[^/]*\.)", key)
+        if not has_host and "forge" not in self.overrides(name):
+            raise Problem(f"{self._where(name)}: the name must start with the forge's host, as in github.com/{name}")
+
+    def _where(self, name: str) -> str:
+        return f'{self.path}, [repos."{name}"]'
 
     def _read(self) -> Table:
         try:
@@ -72,14 +89,17 @@ class Config:
         except tomllib.TOMLDecodeError as error:
             raise Problem(f"{self.path} is not valid TOML: {error}") from None
 
-    def _tidy(self, table: object, spelling: Callable[[str], str], where: str) -> Table:
-        if not isinstance(table, dict):
+    def _as_table(self, value: object, where: str) -> Table:
+        if not isinstance(value, dict):
             raise Problem(f'{self.path}: {where} must be a table, as in [repos."github.com/owner/name"]')
+        return value
+
+    def _tidy(self, table: object, where: str) -> Table:
         tidy: Table = {}
-        for key, value in table.items():
-            if spelling(key) in tidy:
-                raise Problem(f"{self.path}: {where} has {spelling(key)} twice; keep one")
-            tidy[spelling(key)] = value
+        for key, value in self._as_table(table, where).items():
+            if setting_name(key) in tidy:
+                raise Problem(f"{self.path}: {where} has {setting_name(key)} twice; keep one")
+            tidy[setting_name(key)] = value
         return tidy
 
     def _validate(self, table: Table, where: str) -> Settings:

@@ -113,3 +113,74 @@ def test_bad_durations(text):
 
 def test_spans():
     assert [span(s) for s in (-1, 45, 59.6, 899, 3600, 5400, 259200)] == ["0s", "45s", "1m", "15m", "1h", "1h30m", "3d"]
+
+
+def tables(delays):
+    return "".join(f'[repos."{name}"]\ndelay = {delay}\n' for name, delay in delays.items())
+
+
+NAMES = {
+    "github.com/acme/widgets": [
+        "git@github.com:acme/widgets.git",
+        "github.com:acme/widgets",
+        "ssh://git@ssh.github.com:443/acme/widgets.git",
+        "me:password@github.com/acme/widgets",
+        "www.github.com/acme/widgets",
+        "github.com/acme/*",
+        "github.com/acme/wid*",
+        "github.com/*/widgets",
+        "https://github.com/acme/widgets/pull/7/files#diff",
+        "https://github.com/acme/widgets?tab=readme",
+    ],
+    "dev.azure.com/org/My Project/widgets": [
+        "https://org@dev.azure.com/org/My%20Project/_git/widgets/pullrequest/7?_a=files",
+        "https://org.visualstudio.com/DefaultCollection/My%20Project/_git/widgets",
+        "git@ssh.dev.azure.com:v3/org/My%20Project/widgets",
+        "dev.azure.com/org/My Project/_git/*",
+    ],
+    "gitlab.com/acme/tools/widgets": [
+        "https://www.gitlab.com/acme/tools/widgets/-/merge_requests/7",
+        "gitlab.com/**/widgets",
+    ],
+    "git.example.com/acme/widgets": [
+        "git.example.com:3000/acme",
+        "www.git.example.com/acme/widgets",
+        "*.example.com/acme",
+        "https://git.example.com/acme/widgets/pulls/7",
+        "https://git.example.com/acme/widgets/src/branch/main",
+    ],
+    "www.example.com/acme/widgets": ["www.example.com/acme"],
+    "git.example.com/acme/tools/actions": ["git.example.com/acme/tools/actions"],
+}
+
+
+@pytest.mark.parametrize(("address", "name"), [(address, name) for address in NAMES for name in NAMES[address]])
+def test_a_table_applies_to_what_its_name_means(load, address, name):
+    config = load(tables({name: 7}))
+    other = address.partition("/")[0] + "/other/tools/gadgets"
+    assert (config.for_repo(address).delay, config.for_repo(other).delay) == (7, 900)
+
+
+def test_a_repository_named_like_a_page_is_not_its_group(load):
+    config = load(tables({"git.example.com/acme/tools/actions": 7}))
+    assert config.for_repo("git.example.com/acme/tools/widgets").delay == 900
+
+
+def test_patterns_combine_and_the_narrowest_wins(load):
+    names = {"github.com/acme/api": 1, "github.com/acme/api*": 2, "github.com/acme": 3}
+    config = load(tables(names) + '[repos."github.com/*/api-*"]\nauto_review = true\n')
+    found = [config.for_repo(f"github.com/acme/{name}") for name in ("api", "api-v2", "web")]
+    assert [(each.delay, each.auto_review) for each in found] == [(1, False), (2, True), (3, False)]
+
+
+def test_tables_that_mean_the_same_are_merged_unless_they_disagree(load):
+    second = '[repos."git@github.com:acme/widgets.git"]\nrun_budget_usd = 2\ndelay = '
+    settings = load(f"{CLEAN}{second}5400").for_repo("github.com/acme/widgets")
+    assert (settings.auto_review, settings.run_budget_usd, settings.delay) == (True, 2, 5400)
+    with pytest.raises(Problem, match="give delay different values"):
+        load(f"{CLEAN}{second}1")
+
+
+@pytest.mark.parametrize("name", ["first.last@work:acme/widgets", "example.com:port/a", "[a.b", "localhost/srv/a"])
+def test_an_odd_name_opens_and_applies_to_nothing_else(load, name):
+    assert load(tables({name: 7})).for_repo("github.com/acme/widgets").delay == 900
