@@ -1,4 +1,6 @@
 import json
+import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -102,3 +104,72 @@ def test_a_person_is_told_when_our_agent_is_already_on_it(service, fire):
     service.enqueue()
     service.paused("go")
     assert "already running on acme/widgets#123" in json.loads(fire("UserPromptExpansion"))["systemMessage"]
+
+
+def ship(fire, *commands, session="one"):
+    """A /ship that runs commands, each given with what it printed."""
+    fire("UserPromptExpansion", session=session, command_name="ship", command_args="")
+    for command, printed in commands:
+        fire("PostToolUse_Bash", session=session, tool_input={"command": command}, tool_response={"stdout": printed})
+
+
+@pytest.fixture
+def notes(world):
+    folder = world.user / ".cache/pr-monitor/conversations"
+    folder.mkdir(parents=True)
+    return folder
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        [("pr-monitor block ship 123 --head abc | forge.sh comment", "")],
+        [("pr-monitor post ship '#123' --comment 'See 7'", "")],
+        [("gh pr comment --body-file -", f"{URL}#issuecomment-9\n")],
+        [("git push", ""), ("pr-monitor block ship 123", ""), ("gh pr edit --add-label x", URL)],
+    ],
+)
+def test_a_ship_to_an_open_pr_is_enqueued_once(world, fire, commands):
+    ship(fire, *commands)
+    fire("Stop")
+    assert orders(world) == [("enqueue", 123)]
+
+
+def test_a_number_that_is_for_another_checkout_is_not_taken(world, fire):
+    ship(fire, ("pr-monitor block ship 123 -C ../other", ""))
+    assert (fire("Stop"), orders(world)) == ("", [])
+
+
+def test_a_push_with_no_known_pr_waits_for_the_next_turn(world, fire):
+    ship(fire, ("git push -u origin HEAD", ""))
+    assert fire("Stop") == ""
+    fire("PostToolUse_Bash_gh_pr_create")
+    fire("Stop")
+    assert orders(world) == [("enqueue", 123)]
+
+
+def test_a_bad_pr_does_not_drop_a_good_one(world, fire):
+    ship(fire, ("gh pr create", URL.replace("widgets", "gadgets")), ("gh pr create", URL))
+    said = json.loads(fire("Stop"))["systemMessage"]
+    assert "looks at acme/widgets#123" in said and "gadgets is not this checkout's repository" in said
+    assert (fire("Stop"), orders(world)) == ("", [("enqueue", 123)])
+
+
+@pytest.mark.parametrize("damage", [b'{"shipping": "/ho', b"\0\0\xff\xfe", b'[]\n7\n{"pr": "5"}\n{"pr": 5}\n'])
+def test_a_damaged_note_loses_nothing_else(world, fire, notes, damage):
+    (notes / "one.jsonl").write_bytes(damage)
+    assert fire("Stop") == ""
+    ship(fire, ("gh pr create", URL))
+    fire("Stop")
+    assert orders(world) == [("enqueue", 123)]
+
+
+def test_many_hooks_sweep_old_notes_at_once(world, fire, notes):
+    for number in range(2000):
+        (notes / f"old-{number}.jsonl").touch()
+        os.utime(notes / f"old-{number}.jsonl", (1, 1))
+    assert world.checkout.exists()  # It is made on first use, which the threads must not race for.
+    sessions = [f"new-{number}" for number in range(12)]
+    with ThreadPoolExecutor(len(sessions)) as pool:
+        list(pool.map(lambda session: ship(fire, session=session), sessions))
+    assert {note.stem for note in notes.iterdir()} == set(sessions)
