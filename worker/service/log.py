@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from typing import TextIO
 
 from enqueue.text import plain
 
@@ -11,8 +12,15 @@ class _OneLine(logging.Formatter):
         return plain(super().format(record))
 
 
+class _Handler(logging.StreamHandler[TextIO]):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A full disk is not worth a traceback for each line, which would also print the line's secrets."""
+        if not isinstance(sys.exception(), OSError):
+            super().handleError(record)
+
+
 def start_logging() -> None:
-    handler = logging.StreamHandler(sys.stdout)
+    handler = _Handler(sys.stdout)
     handler.setFormatter(_OneLine("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logging.basicConfig(level=logging.ERROR, handlers=[handler])
     logging.getLogger("pr-monitor").setLevel(logging.INFO)

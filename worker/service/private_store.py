@@ -1,12 +1,19 @@
 """The private Redis: durable, and reachable only through a socket in a folder of the user's own."""
 
+import logging
 import os
 import shutil
+import socket
+import time
 from pathlib import Path
 
 from enqueue.errors import Problem
 from enqueue.home import private_folder, socket_path
+from worker.service.aof import repair_end
+from worker.service.child import Child
 
+_ANSWERS_WITHIN = 10
+_STOPS_WITHIN = 10
 _INSTALLERS = {
     "brew": "brew install redis",
     "apt-get": "apt-get update && {sudo}apt-get install -y redis-server",
@@ -15,6 +22,48 @@ _INSTALLERS = {
     "zypper": "zypper install -y redis",
     "apk": "apk add redis",
 }
+
+log = logging.getLogger("pr-monitor")
+
+
+class Store(Child):
+    _socket: Path
+    _socket_inode: int | None  # Of the socket on which this process first answered.
+
+    def prepare(self) -> list[str]:
+        command = server_command(self.home)
+        repair_end(self.home / "store", check_program=Path(command[0]).name.replace("server", "check-aof"))
+        self._socket = socket_path(self.home)
+        self._socket.unlink(missing_ok=True)
+        self._socket_inode = None
+        return command
+
+    def check_health(self) -> None:
+        if self._socket_inode is None:
+            self._await_first_answer()
+        elif _inode(self._socket) != self._socket_inode:
+            self._restart("was removed or replaced")
+
+    def start_failure(self, status: int) -> str | None:
+        if status <= 0:
+            return None
+        return (
+            f"the store part could not start; {self.home / 'store.log'} says why. "
+            f"If it names a damaged file, restore {self.home / 'store'} from a backup, or move it away to start empty"
+        )
+
+    def _await_first_answer(self) -> None:
+        inode = _inode(self._socket)
+        answer = _ping(self._socket)
+        if answer.startswith(b"+PONG"):
+            self._socket_inode = inode
+            self.is_first_start = False
+        elif not answer.startswith(b"-LOADING") and time.monotonic() - self.started_at > _ANSWERS_WITHIN:
+            self._restart("does not answer")
+
+    def _restart(self, fault: str) -> None:
+        log.warning("The store's socket %s %s; starting the store again.", self._socket, fault)
+        self.stop(_STOPS_WITHIN)
 
 
 def find_server() -> str | None:
@@ -27,9 +76,13 @@ def install_command() -> str:
     return sudo + _INSTALLERS[manager].format(sudo=sudo)
 
 
-def server_command(home: Path) -> list[str]:
+def require_server() -> str:
     if not (server := find_server()):
         raise Problem(f"there is no redis-server or valkey-server on PATH; install one with: {install_command()}")
+    return server
+
+
+def server_command(home: Path) -> list[str]:
     options = {
         "port": 0,
         "unixsocket": socket_path(home),
@@ -43,4 +96,23 @@ def server_command(home: Path) -> list[str]:
         "logfile": home / "store.log",
         "loglevel": "warning",
     }
-    return [server, *(word for name, value in options.items() for word in (f"--{name}", str(value)))]
+    return [require_server(), *(word for name, value in options.items() for word in (f"--{name}", str(value)))]
+
+
+def _inode(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except OSError:
+        return None
+
+
+def _ping(path: Path) -> bytes:
+    """The store's answer, if any. The Redis client is too large to keep in the supervisor for this."""
+    try:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(2)
+            connection.connect(str(path))
+            connection.sendall(b"PING\r\n")
+            return connection.recv(100)
+    except OSError:
+        return b""

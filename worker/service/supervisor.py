@@ -1,114 +1,112 @@
 """Starts the store and the parts, restarts whichever dies, and leaves none behind."""
 
-import fcntl
 import logging
 import os
 import signal
-import subprocess
 import sys
 import time
-from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from enqueue.config import Config
 from enqueue.errors import Problem
 from enqueue.home import private_folder
 from enqueue.settings import PREFIX
-from worker.service.private_store import server_command
+from worker.service import upgrade
+from worker.service.child import Child, try_lock
+from worker.service.private_store import Store, require_server
 
 CANNOT_START = 78
 DEADLINE = 10
-# Runs "$@" beside a watcher that ends the process group when our end of standard input closes, as it does
-# however the supervisor dies.
-_TETHER = 'exec 3<&0 </dev/null; { read -r _ <&3; kill 0; } >/dev/null 2>&1 & exec "$@" 3<&-'
+_START_TAKES_AT_MOST = 30  # The slowest refusal is that of a box in use, which waits for a pulse to run out.
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 log = logging.getLogger("pr-monitor")
 
 
-@dataclass
-class Child:
-    name: str
-    command: list[str]
-    home: Path
-    process: subprocess.Popen[bytes] | None = None
-    started_at: float = 0
-    not_before: float = 0
-    starts: int = 0
+class Part(Child):
+    """`runs`, `ticks` or `web`."""
 
-    def keep_running(self, environment: dict[str, str]) -> None:
-        if self.process and self.process.poll() is not None:
-            status = self.process.returncode
-            self.stop(0)
-            if self.starts == 1 and (status == CANNOT_START or (self.name == "store" and status > 0)):
-                where = self.home / "store.log" if self.name == "store" else "the line above"
-                raise Problem(f"the {self.name} part could not start; {where} says why")
-            log.warning("The %s part ended with status %d; starting it again.", self.name, status)
-            self.not_before = self.started_at + (5 if status > 0 else 0.5)
-        if self.process or time.monotonic() < self.not_before:
-            return
-        # The child inherits its lock, so it never starts beside one that a dead supervisor left behind.
-        if lock := _lock(self.home / f"{self.name}.lock"):
-            with lock:
-                self.process = subprocess.Popen(
-                    ["/bin/sh", "-c", _TETHER, "pr-monitor", *self.command],
-                    cwd=self.home,
-                    env=environment,
-                    stdin=subprocess.PIPE,
-                    pass_fds=[lock.fileno()],
-                    start_new_session=True,
-                )
-            self.started_at, self.starts = time.monotonic(), self.starts + 1
+    def prepare(self) -> list[str]:
+        # -P keeps the current folder off the import path, where someone's own worker.py could shadow ours.
+        return [sys.executable, "-P", "-m", "worker.service", self.name]
 
-    def stop(self, patience: float) -> None:
-        if process := self.process:
-            process.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(patience)
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.communicate()
-            self.process = None
+    def check_health(self) -> None:
+        if time.monotonic() - self.started_at > _START_TAKES_AT_MOST:
+            self.is_first_start = False
+
+    def start_failure(self, status: int) -> str | None:
+        if status == CANNOT_START:
+            return f"the {self.name} part could not start; the line above says why"
+        return None
+
+
+class Supervisor:
+    def __init__(self, config: Config, home: Path, is_first_start: bool) -> None:
+        environment = os.environ | {PREFIX + "HOME": str(home), PREFIX + "CONFIG": str(config.path)}
+        self._runs = Part("runs", home, environment, is_first_start)
+        self._parts = [self._runs, Part("ticks", home, environment, is_first_start)]
+        if config.settings.dashboard != "off":
+            self._parts.append(Part("web", home, environment, is_first_start))
+        self._stores = [] if config.settings.redis_url else [Store("store", home, environment, is_first_start)]
+        self._upgrades = upgrade.Watcher()
+        self._stopping = False
+
+    def run(self) -> None:
+        """Return when told to stop. After an upgrade, this process becomes the new program."""
+        # The parts inherit this, so a SIGUSR1 that comes before a part has its handler does not kill it.
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+        self._upgrades.start()
+        while not self._stopping:
+            for number in _STOP_SIGNALS:
+                signal.signal(number, self._request_stop)
+            try:
+                new_program = self._keep_children_running()
+            finally:
+                self._stop_children()
+            if new_program:
+                self._restart_as(new_program)
+
+    def _request_stop(self, *_: object) -> None:
+        self._stopping = True
+
+    def _keep_children_running(self) -> str | None:
+        """Until told to stop, or until an upgrade is ready and no agent runs. Then the new program is returned."""
+        while not self._stopping:
+            if self._upgrades.is_ready:
+                # It exits once it is idle. The signal is repeated, since a part that is still starting ignores it.
+                self._runs.send_signal(signal.SIGUSR1)
+                if not self._runs.is_running and (new_program := self._upgrades.confirmed_program()):
+                    return new_program
+            for child in (*self._stores, *self._parts):
+                child.keep_running()
+            time.sleep(0.25)
+        return None
+
+    def _stop_children(self) -> None:
+        deadline = time.monotonic() + DEADLINE
+        for part in self._parts:
+            part.send_signal(signal.SIGTERM)
+        for child in (*self._parts, *self._stores):  # The store is last, so that runs can say how they ended.
+            child.stop(max(deadline - time.monotonic(), 1))
+
+    def _restart_as(self, program: str) -> None:
+        for number in _STOP_SIGNALS:  # A signal that our handler took from here on would be forgotten by the exec.
+            signal.signal(number, signal.SIG_DFL)
+        if not self._stopping:
+            self._upgrades.restart_as(program)
 
 
 def supervise(config: Config) -> int:
-    settings = config.settings
-    home = private_folder(settings.home)
-    parts = ["runs", "ticks", *(["web"] if settings.dashboard != "off" else [])]
-    # -P keeps the current folder off the import path, where someone's own worker.py could shadow ours.
-    children = [Child(part, [sys.executable, "-P", "-m", "worker.service", part], home) for part in parts]
-    if not settings.redis_url:
-        children.append(Child("store", server_command(home), home))
-    environment = os.environ | {PREFIX + "HOME": str(home), PREFIX + "CONFIG": str(config.path)}
-
-    if not (lock := _lock(home / "up.lock")):
+    if not config.settings.redis_url:
+        require_server()
+    if upgrade.is_trial():
+        upgrade.finish_trial()
+    home = private_folder(config.settings.home)
+    if not (lock := try_lock(home / "up.lock")):
         raise Problem(f"the service is already running on {home}; see it with: pr-monitor status")
-    signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda received, _: signals.append(received))
     with lock:
         log.info("pr-monitor is starting, with its files in %s. Ctrl-C stops it.", home)
-        try:
-            while not signals:
-                for child in reversed(children):
-                    child.keep_running(environment)
-                time.sleep(0.25)
-        finally:
-            deadline = time.monotonic() + DEADLINE
-            for process in filter(None, (child.process for child in children[: len(parts)])):
-                process.terminate()
-            for child in children:  # The store is last, so that runs can say how they ended.
-                child.stop(max(deadline - time.monotonic(), 1))
+        is_restart = upgrade.take_restart_mark()
+        Supervisor(config, home, is_first_start=not is_restart).run()
     log.info("pr-monitor has stopped.")
     return 0
-
-
-def _lock(path: Path) -> IO[str] | None:
-    file = path.open("a")
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        file.close()
-        return None
-    return file
