@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.builders import Pull
 from tests.support.reading import forge_of, state_through
-from worker.policy.obstacles import Obstacle
+from worker.forges.errors import NotFound
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_times_are_compared_as_times(world, digits):
 @pytest.mark.parametrize("other", ["acme/gadgets", "elsewhere/widgets"])
 def test_another_repositorys_id_is_not_found(world, other):
     world.forge.add(Pull(repo=other).step("review"))
-    with pytest.raises(Obstacle, match="no such pull request"):
+    with pytest.raises(NotFound, match="no such pull request"):
         forge_of(world).read(123)
 
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.builders import Note, Pull, decision_cases
+from tests.support.builders import Note, Pull, body, decision_cases
 from tests.support.dialects import DIALECTS
 from tests.support.reading import forge_of, state_through, verdict
 from tests.support.server import Reply
-from worker.policy.obstacles import Obstacle
+from worker.forges.errors import BadAnswer, ForgeError, NotFound, TokenRefused, TooLarge, Unreachable
 from worker.policy.reading import read_blocks
 
 
@@ -19,10 +19,10 @@ def world(request, make_world):
     return make_world(request.param)
 
 
-def obstacle_of(forge, number=123):
-    with pytest.raises(Obstacle) as caught:
+def error_of(forge, number=123):
+    with pytest.raises(ForgeError) as caught:
         forge.read(number)
-    return caught.value.decision
+    return caught.value
 
 
 def test_the_decision_cases(world):
@@ -70,7 +70,7 @@ def test_requests_for_each_read(world):
     forge.read(123)
     world.forge.requests.clear()
     forge.read(123)
-    assert len(world.forge.requests) == {"github": 1, "gitlab": 2, "gitea": 2, "azure": 4}[forge.repo.forge]
+    assert len(world.forge.requests) == {"github": 1, "gitlab": 2, "gitea": 3, "azure": 4}[forge.repo.forge]
 
 
 def test_a_glance_agrees_with_a_read_until_something_changes(world):
@@ -92,18 +92,20 @@ def test_trusted_authors(world):
 
 def test_too_many_comments(world):
     world.forge.add(Pull(notes=[Note("x")] * 5001))
-    assert obstacle_of(forge_of(world)).reason == "too-large"
+    assert isinstance(error_of(forge_of(world)), TooLarge)
 
 
 def test_a_missing_pr_and_a_bad_token(world, monkeypatch):
-    assert str(obstacle_of(forge_of(world))).startswith("stop not-found")
+    assert isinstance(error_of(forge_of(world)), NotFound)
     monkeypatch.setenv(world.forge.dialect.VARIABLE, "a-bad-token")
-    refusal = str(obstacle_of(forge_of(world)))
-    assert refusal.startswith("hold forge-refused") and world.forge.dialect.VARIABLE in refusal
+    refusal = error_of(forge_of(world))
+    assert isinstance(refusal, TokenRefused) and world.forge.dialect.VARIABLE in str(refusal)
 
 
 FAULTS = [
     Reply(b"", 502),
+    Reply(b"404 page not found\n", 404, {"Content-Type": "text/plain"}),
+    Reply(b"", 404),
     Reply(b"<html>Maintenance</html>", headers={"Content-Type": "text/html"}),
     Reply(b'[{"body": "cut', headers={"Content-Length": 500}),
     Reply(b"[", headers={}),
@@ -120,7 +122,36 @@ def test_a_fault_in_any_request_is_never_taken_for_no_comments(world):
         for fault in FAULTS:
             world.forge.requests.clear()
             world.forge.intercept = lambda _, n=position, fault=fault: len(world.forge.requests) == n and fault
-            assert obstacle_of(forge_of(world)).reason == "forge-unreachable", (position, fault.body[:20])
+            assert isinstance(error_of(forge_of(world)), Unreachable), (position, fault.body[:20])
+
+
+def test_a_bad_answer_is_named_but_not_repeated(world):
+    world.forge.add(Pull(notes=[Note("text", created_at="private words")]))
+    error = error_of(forge_of(world))
+    assert isinstance(error, BadAnswer)
+    assert "unexpected shape" in str(error) and "private" not in str(error)
+
+
+def test_a_mistake_of_our_own_is_not_taken_for_an_outage(world):
+    world.forge.add(Pull().step("review"))
+    forge = forge_of(world)
+    forge.settings = None
+    with pytest.raises(AttributeError):
+        forge.read(123)
+
+
+def test_half_an_emoji_in_a_comment_does_not_fail_the_read(world):
+    world.forge.add(Pull(notes=[Note("\ud83d", trusted=False)]).step("review"))
+    assert state_through(forge_of(world)) == "fix gate-passed"
+
+
+def test_a_review_that_is_rewritten_after_the_fix_is_the_newest(world):
+    pull = world.forge.add(Pull().step("review").step("fix", 1))
+    forge = forge_of(world)
+    assert [comment.edited_at for comment in forge.read(123).comments] == [None, None]
+    pull.notes[0].body = body("check", round=1)
+    pull.change(labels=["pr-status/needs-fix"])
+    assert state_through(forge) == "fix gate-passed"
 
 
 def test_one_client_serves_many_threads(world):

@@ -5,7 +5,7 @@ from tests.support.builders import Pull
 from tests.support.reading import forge_of, state_through
 from tests.support.server import Reply
 from tests.support.tools import need
-from worker.policy.obstacles import Obstacle
+from worker.forges.errors import Unreachable
 
 
 def test_the_query_fits_githubs_published_schema(world):
@@ -39,9 +39,8 @@ def test_an_error_beside_partial_data_fails_the_read(world):
     world.forge.add(Pull())
     errors = [{"type": "NOT_FOUND", "path": ["repository", "pullRequest", "comments"], "message": "lost"}]
     world.forge.intercept = lambda r: Reply(world.forge.dialect.answer(r, world.forge.pulls) | {"errors": errors})
-    with pytest.raises(Obstacle) as caught:
+    with pytest.raises(Unreachable, match="lost"):
         forge_of(world).read(123)
-    assert caught.value.decision.reason == "forge-unreachable"
 
 
 def test_an_enterprise_server_needs_only_its_forge_named(world, monkeypatch):

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.builders import Pull
 from tests.support.reading import forge_of, state_through
-from worker.policy.obstacles import Obstacle
+from worker.forges.errors import Unreachable
 
 
 @pytest.fixture
@@ -18,9 +18,8 @@ def test_nested_groups(world):
 
 def test_a_locked_request_is_waited_for(world):
     world.forge.add(Pull(state="locked").step("review"))
-    with pytest.raises(Obstacle) as caught:
+    with pytest.raises(Unreachable, match="locked"):
         forge_of(world).read(123)
-    assert caught.value.decision.action == "wait"
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import time
 
 import pytest
@@ -6,15 +8,21 @@ from tests.support.builders import Pull
 from tests.support.forge import TOKEN
 from tests.support.reading import forge_of, state_through
 from tests.support.server import Reply, Server
+from tests.support.world import wait_for
 from worker.forges import http
-from worker.policy.obstacles import Obstacle
+from worker.forges.errors import ForgeError, RateLimited, TokenRefused, TooLarge, Unreachable
 
 
 def failure(world, reply):
     world.forge.intercept = lambda _: reply() if callable(reply) else reply
-    with pytest.raises(Obstacle) as caught:
+    with pytest.raises(ForgeError) as caught:
         forge_of(world).read(123)
-    return caught.value.decision
+    return caught.value
+
+
+def shift_clock(monkeypatch, name, seconds):
+    clock = getattr(time, name)
+    monkeypatch.setattr(time, name, lambda: clock() + seconds)
 
 
 def limited(kind):
@@ -36,9 +44,9 @@ def limited(kind):
 def test_a_rate_limit_is_waited_out_without_further_requests(world, status, body, headers, wait):
     headers = {name: value + int(time.time()) * name.endswith("Reset") for name, value in headers.items()}
     for _ in range(2):
-        decision = failure(world, Reply(body, status, headers))
-        assert decision.reason == "forge-unreachable"
-        assert decision.retry_at == pytest.approx(time.time() + wait, abs=10)
+        error = failure(world, Reply(body, status, headers))
+        assert isinstance(error, RateLimited)
+        assert error.retry_at == pytest.approx(time.time() + wait, abs=10)
     assert len(world.forge.requests) == 1
 
 
@@ -46,7 +54,7 @@ def test_a_spent_rest_quota_stops_the_watch_but_no_tick(world):
     world.forge.add(Pull())
     spent = {"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": int(time.time()) + 600}
     world.forge.intercept = lambda request: request.method == "GET" and Reply({}, 403, spent)
-    with pytest.raises(Obstacle, match="limiting"):
+    with pytest.raises(RateLimited, match="limiting"):
         forge_of(world).glance([123])
     assert state_through(forge_of(world)) == "wait no-fix-label"
 
@@ -67,16 +75,53 @@ def test_a_tools_login_that_has_expired_is_asked_for_again(make_world, monkeypat
 
 def test_a_forge_that_hangs_times_out(world, monkeypatch):
     monkeypatch.setattr(http, "TIMEOUT", 0.2)
-    assert "ReadTimeout" in failure(world, world.forge.closing.wait).message
+    assert "ReadTimeout" in str(failure(world, world.forge.closing.wait))
+
+
+def test_after_a_time_out_the_client_sends_nothing_for_ten_seconds(world, monkeypatch):
+    forge = forge_of(world)
+    world.forge.add(Pull())
+    world.forge.intercept = lambda _: world.forge.closing.wait()
+    with monkeypatch.context() as patch, pytest.raises(Unreachable, match="ReadTimeout"):
+        patch.setattr(http, "TIMEOUT", 0.2)
+        forge.read(123)
+    wait_for(lambda: world.forge.requests)
+    world.forge.intercept = lambda _: None
+    with pytest.raises(Unreachable) as caught:
+        forge.read(123)
+    assert caught.value.retry_at == pytest.approx(time.time() + 10, abs=3)
+    assert len(world.forge.requests) == 1
+
+    shift_clock(monkeypatch, "monotonic", 10)
+    assert forge.read(123).number == 123
+
+
+def test_setting_the_wall_clock_back_does_not_lengthen_a_pause(world, monkeypatch):
+    world.forge.add(Pull())
+    limit = Reply({}, 429, {"Retry-After": 30})
+    failure(world, limit)
+    shift_clock(monkeypatch, "time", -86400)
+    assert failure(world, limit).retry_at == pytest.approx(time.time() + 30, abs=5)
+
+    world.forge.intercept = lambda _: None
+    shift_clock(monkeypatch, "monotonic", 30)
+    assert forge_of(world).read(123).number == 123
+
+
+def test_the_errors_can_be_imported_without_any_adapter():
+    code = "import sys, worker.forges.errors; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "requests" not in loaded
+    assert [name for name in loaded if name.startswith("worker.forges.")] == ["worker.forges.errors"]
 
 
 def test_an_answer_over_64_mb_is_refused(world):
-    assert failure(world, Reply(b" " * (2**26 + 1))).reason == "too-large"
+    assert isinstance(failure(world, Reply(b" " * (2**26 + 1))), TooLarge)
 
 
 def test_the_token_does_not_follow_a_redirect_to_another_server(world):
     with Server(lambda _: {}) as elsewhere:
-        assert failure(world, Reply(b"", 307, {"Location": elsewhere.url})).reason == "forge-refused"
+        assert isinstance(failure(world, Reply(b"", 307, {"Location": elsewhere.url})), TokenRefused)
         assert elsewhere.requests == []
 
 

@@ -3,9 +3,9 @@ import pytest
 from enqueue.config import Config
 from enqueue.records import Checkout
 from enqueue.remotes import identify
-from worker.forges import open_forge
+from worker.forges.errors import TokenRefused
+from worker.forges.registry import open_forge
 from worker.forges.tokens import find_token
-from worker.policy.obstacles import Obstacle
 
 HOSTS = ["github.com", "ghe.example.com", "gitlab.com", "lab.example.com", "gitea.com", "dev.azure.com/org"]
 OWN_SERVERS = {"ghe.example.com": {"forge": "github"}, "lab.example.com": {"forge": "gitlab"}}
@@ -17,7 +17,7 @@ def token_for(host):
     forge = open_forge(Checkout(repo=repo, git_dir="", remote="origin", box="default"), config)
     try:
         return find_token(forge.tokens, repo, config).value
-    except Obstacle:
+    except TokenRefused:
         return None
 
 

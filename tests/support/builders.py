@@ -72,6 +72,14 @@ class Note:
     created_at: str = field(default_factory=now)
     author: str | None = None
     extra: dict = field(default_factory=dict)  # Laid over the forge's JSON.
+    edited_at: str | None = None
+    state: str = "commented"  # Of a formal review: also "approved", "pending" or "dismissed".
+
+    def __setattr__(self, name, value):
+        """As on a forge, a new text is an edit."""
+        if name == "body" and "body" in vars(self):
+            self.edited_at = now()
+        super().__setattr__(name, value)
 
     @property
     def login(self):
@@ -97,6 +105,7 @@ class Pull:
     pinned: str | None = None  # unless this does.
     updated_at: str = field(default_factory=now)
     extra: dict = field(default_factory=dict)  # Laid over the forge's JSON.
+    reviews: list = field(default_factory=list)  # The notes that are formal reviews, on GitHub and Gitea.
 
     @classmethod
     def from_case(cls, case):
@@ -120,6 +129,11 @@ class Pull:
     def comment(self, step, round=0, head=None, **note):
         text = body(step, head or self.head, round, self.repo, self.number)
         return self.change(notes=[*self.notes, Note(text, **note)])
+
+    def review(self, step, round=0, **note):
+        """A formal review, with the block in its body."""
+        text = body(step, self.head, round, self.repo, self.number)
+        return self.change(reviews=[*self.reviews, Note(text, **note)])
 
     def step(self, step, round=0, head=None, **note):
         """As the protocol has it: the comment first, then the label."""

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from urllib.parse import unquote, urlencode
+from urllib.parse import quote, unquote, urlencode
 
 from tests.support.server import Reply
 
@@ -20,6 +20,10 @@ def _conditional(request, listing):
     tag = f'W/"{hashlib.sha256(json.dumps(listing).encode()).hexdigest()}"'
     unchanged = request.headers.get("if-none-match") == tag
     return Reply(b"" if unchanged else listing, 304 if unchanged else 200, {"ETag": tag})
+
+
+def _moved(request, old, new):
+    return Reply(b"", 301, {"Location": f"{request.path.replace(old, new, 1)}?{urlencode(request.query)}"})
 
 
 def _rest_pull(pull):
@@ -45,16 +49,16 @@ class GitHub:
             return {"login": "me"}
         if listing := re.search(r"/repos/(.+)/pulls$", request.path):
             assert (request.query["sort"], request.query["direction"]) == ("updated", "desc")
+            if new_name := pulls.new_names.get(listing[1].lower()):
+                return _moved(request, f"/repos/{listing[1]}", f"/repos/{new_name}")
             return _conditional(request, [_rest_pull(pull) for pull in _of(pulls, listing[1])[:100]])
         if not request.path.endswith("/graphql"):
             raise KeyError
         given = request.json["variables"]
-        if not (pull := pulls.get((f"{given['owner']}/{given['name']}".lower(), given["n"]))):
+        repo = pulls.current_name(f"{given['owner']}/{given['name']}")
+        if not (pull := pulls.get((repo, given["n"]))):
             error = {"type": "NOT_FOUND", "path": ["repository", "pullRequest"], "message": "Could not resolve"}
             return {"data": {"repository": {"pullRequest": None}}, "errors": [error]}
-        labels, notes = pull.labels, pull.notes
-        end = int(given.get("before") or len(notes))
-        start = max(end - 100, 0)
         fields = {
             "title": pull.title,
             "updatedAt": pull.updated_at,
@@ -66,18 +70,30 @@ class GitHub:
             "mergeable": pull.mergeable.upper(),
             "isCrossRepository": pull.fork,
             "url": f"https://github.com/{pull.repo}/pull/{pull.number}",
-            "labels": {"nodes": [{"name": label} for label in labels]},
-            "comments": {
-                "totalCount": len(notes),
-                "pageInfo": {"hasPreviousPage": start > 0, "startCursor": str(start)},
-                "nodes": [self._note(note) for note in notes[start:end]],
-            },
+            "labels": {"nodes": [{"name": label} for label in pull.labels]},
+            "comments": self._page(pull.notes, given.get("before"), self._note),
+            "reviews": self._page(pull.reviews, given.get("reviewsBefore"), self._review),
         }
-        return {"data": {"repository": {"nameWithOwner": pull.repo, "pullRequest": fields | pull.extra}}}
+        repository = {"id": f"R_{pulls.id_of(repo)}", "nameWithOwner": pull.repo, "pullRequest": fields | pull.extra}
+        return {"data": {"repository": repository}}
+
+    def _page(self, notes, before, node_of):
+        end = int(before or len(notes))
+        start = max(end - 100, 0)
+        return {
+            "totalCount": len(notes),
+            "pageInfo": {"hasPreviousPage": start > 0, "startCursor": str(start)},
+            "nodes": [node_of(note) for note in notes[start:end]],
+        }
+
+    def _review(self, note):
+        submitted_at = None if note.state == "pending" else note.created_at
+        return {"state": note.state.upper(), "submittedAt": submitted_at} | self._note(note)
 
     def _note(self, note):
         author = {"author": {"__typename": "User", "login": note.login}, "viewerDidAuthor": note.login == "me"}
-        return {"body": note.body, "createdAt": note.created_at, "authorAssociation": "NONE", **author} | note.extra
+        times = {"createdAt": note.created_at, "lastEditedAt": note.edited_at}
+        return {"body": note.body, **times, "authorAssociation": "NONE", **author} | note.extra
 
 
 class Gitea:
@@ -88,16 +104,35 @@ class Gitea:
         if request.path == "/api/v1/user":
             return {"id": 1, "login": "me"}
         repo, kind, number = re.match(r"/api/v1/repos/(.+?)/(pulls|issues)/?(\d*)", request.path).groups()
+        if new_name := pulls.new_names.get(repo.lower()):
+            return _moved(request, f"/repos/{repo}", f"/repos/{new_name}")
         if not number:
             return [_rest_pull(pull) for pull in _of(pulls, repo)[:50]]
         pull = pulls[repo.lower(), int(number)]
-        if kind == "pulls":
-            mergeable = pull.mergeable != "conflicting" and not pull.draft
-            return _rest_pull(pull) | {"mergeable": mergeable, "html_url": f"https://gitea.com/{repo}/pulls/{number}"}
-        return [
-            {"body": note.body, "created_at": note.created_at, "user": {"id": _user_id(note), "login": note.login}}
-            for note in pull.notes
-        ]
+        if kind == "issues":
+            return [self._note(note) | {"created_at": note.created_at} for note in pull.notes]
+        if request.path.endswith("/reviews"):
+            return self._reviews(request, pull.reviews)
+        fields = _rest_pull(pull)
+        fields["base"]["repo"] = {"id": pulls.id_of(repo), "full_name": pull.repo}
+        mergeable = pull.mergeable != "conflicting" and not pull.draft
+        return fields | {"mergeable": mergeable, "html_url": f"https://gitea.com/{repo}/pulls/{number}"}
+
+    def _reviews(self, request, reviews):
+        """Other people's pending reviews are taken out after paging, and stay in the total."""
+        size, page = min(int(request.query.get("limit", 30)), 50), int(request.query.get("page", 1))
+        on_page = reviews[(page - 1) * size : page * size]
+        shown = [self._review(note) for note in on_page if note.state != "pending" or note.login == "me"]
+        return Reply(shown, headers={"X-Total-Count": len(reviews)})
+
+    def _review(self, note):
+        state = {"pending": "PENDING", "approved": "APPROVED"}.get(note.state, "COMMENT")
+        fields = {"state": state, "dismissed": note.state == "dismissed", "submitted_at": note.created_at}
+        return self._note(note) | fields
+
+    def _note(self, note):
+        user = {"id": _user_id(note), "login": note.login}
+        return {"body": note.body, "updated_at": note.edited_at or note.created_at, "user": user}
 
 
 class GitLab:
@@ -108,11 +143,13 @@ class GitLab:
         if request.path == "/api/v4/user":
             return {"id": 1, "username": "me"}
         repo, number, notes = re.match(r"/api/v4/projects/([^/]+)/merge_requests/?(\d*)(.*)", request.path).groups()
+        if new_name := pulls.new_names.get(unquote(repo).lower()):
+            return _moved(request, f"/projects/{repo}", f"/projects/{quote(new_name, safe='')}")
         if not number:
             return _conditional(request, [self._request(pull) for pull in _of(pulls, unquote(repo))[:100]])
         pull = pulls[unquote(repo).lower(), int(number)]
         if not notes:
-            return self._request(pull)
+            return {"project_id": pulls.id_of(unquote(repo))} | self._request(pull)
         size, page = min(int(request.query.get("per_page", 20)), 100), int(request.query.get("page", 1))
         ordered = pull.notes if request.query.get("sort") == "asc" else pull.notes[::-1]
         onward = f'<https://gitlab.com{request.path}?{urlencode(request.query | {"page": page + 1})}>; rel="next"'
@@ -127,6 +164,7 @@ class GitLab:
         }[pull.mergeable]
         return {
             "iid": pull.number,
+            "references": {"full": f"{pull.repo}!{pull.number}"},
             "title": pull.title,
             "draft": pull.draft,
             "updated_at": pull.updated_at,
@@ -145,7 +183,8 @@ class GitLab:
 
     def _note(self, note):
         author = {"id": _user_id(note), "username": note.login}
-        return {"body": note.body, "created_at": note.created_at, "author": author, "system": False} | note.extra
+        times = {"created_at": note.created_at, "updated_at": note.edited_at or note.created_at}
+        return {"body": note.body, **times, "author": author, "system": False} | note.extra
 
 
 class Azure:
@@ -156,21 +195,26 @@ class Azure:
         if request.path == "/org/_apis/connectionData":
             return {"authenticatedUser": {"id": "id-me", "providerDisplayName": "me"}}
         assert request.query["api-version"] == "7.1"
-        project, name, rest = re.match(r"/org/([^/]+)/_apis/git/repositories/([^/]+)/(.*)", request.path).groups()
-        own = _of(pulls, f"{unquote(project)}/{unquote(name)}")
+        project, name, rest = re.match(r"/org/([^/]+)/_apis/git/repositories/([^/]+)/?(.*)", request.path).groups()
+        repo = self._resolve(f"{unquote(project)}/{unquote(name)}".lower(), pulls)
+        own = _of(pulls, repo)
         match rest.lower().split("/"):
+            case [""]:
+                if not own:
+                    raise KeyError
+                return self._repository(own[0], pulls)
             case ["refs"]:
                 refs = [{"name": f"refs/heads/{pull.branch}", "objectId": pull.head} for pull in own]
                 return self._list([r for r in refs[::-1] if r["name"].startswith(f"refs/{request.query['filter']}")])
             case ["pullrequests"]:
                 skip, top = int(request.query["$skip"]), int(request.query["$top"])
                 active = [pull for pull in own if pull.state == "open"][skip : skip + top]
-                return self._list([self._pull(p) | ({"labels": self._labels(p)} if p.labels else {}) for p in active])
+                return self._list([self._listed(pull, pulls) for pull in active])
             case [_, number, *part]:
                 pull = {pull.number: pull for pull in pulls.values()}[int(number)]  # Whichever repository has it.
                 if part == ["threads"]:
                     return self._list([{"isDeleted": False, "comments": [self._note(note)]} for note in pull.notes])
-                return self._list(self._labels(pull)) if part else self._pull(pull)
+                return self._list(self._labels(pull)) if part else self._pull(pull, pulls)
 
     def _list(self, items):
         return {"count": len(items), "value": items}
@@ -178,8 +222,21 @@ class Azure:
     def _labels(self, pull):
         return [{"name": label, "active": True} for label in pull.labels]
 
-    def _pull(self, pull):
+    def _listed(self, pull, pulls):
+        return self._pull(pull, pulls) | ({"labels": self._labels(pull)} if pull.labels else {})
+
+    def _resolve(self, repo, pulls):
+        """A project's old name still works. A repository's does not."""
+        current = pulls.current_name(repo)
+        if current.split("/")[1] != repo.split("/")[1]:
+            raise KeyError
+        return current
+
+    def _repository(self, pull, pulls):
         project, name = pull.repo.split("/")
+        return {"id": f"guid-{pulls.id_of(pull.repo)}", "name": name, "project": {"name": project}}
+
+    def _pull(self, pull, pulls):
         return {
             "pullRequestId": pull.number,
             "title": pull.title,
@@ -187,7 +244,7 @@ class Azure:
             "sourceRefName": f"refs/heads/{pull.branch}",
             "targetRefName": f"refs/heads/{pull.base}",
             **({"forkSource": {"repository": {"name": "fork"}}} if pull.fork else {}),
-            "repository": {"name": name, "project": {"name": project}},
+            "repository": self._repository(pull, pulls),
             "status": {"open": "active", "closed": "abandoned", "merged": "completed"}[pull.state],
             "mergeStatus": {"mergeable": "succeeded", "conflicting": "conflicts", "unknown": "queued"}[pull.mergeable],
             "lastMergeSourceCommit": {"commitId": pull.head},
@@ -196,6 +253,7 @@ class Azure:
     def _note(self, note):
         author = {"id": f"id-{note.login}", "uniqueName": f"{note.login}@example.com", "displayName": "me"}
         fields = {"content": note.body, "publishedDate": note.created_at, "commentType": "text", "author": author}
+        fields["lastContentUpdatedDate"] = note.edited_at or note.created_at
         return {name: value for name, value in (fields | note.extra).items() if value is not None}
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import threading
+import zlib
 
 from tests.support.dialects import DIALECTS
 from tests.support.server import Reply, Server
@@ -9,9 +10,34 @@ from tests.support.server import Reply, Server
 TOKEN = "test-token-0123456789"
 
 
+class Pulls(dict):
+    """Pull requests by repository name, in lower case, and number. It also knows the repositories' ids and past."""
+
+    def __init__(self):
+        super().__init__()
+        self.new_names, self._ids = {}, {}
+
+    def current_name(self, repo):
+        return self.new_names.get(repo.lower(), repo).lower()
+
+    def id_of(self, repo):
+        return self._ids.get(repo.lower()) or zlib.crc32(repo.lower().encode())
+
+    def rename(self, old, new):
+        old, lasting_id = old.lower(), self.id_of(old)
+        self._ids[old] = lasting_id + 1  # For whoever takes the old name.
+        self._ids[new.lower()] = lasting_id
+        for former in [old, *(name for name in self.new_names if self.current_name(name) == old)]:
+            self.new_names[former] = new
+        self.new_names.pop(new.lower(), None)
+        for key in [key for key in self if key[0] == old]:
+            pull = self[new.lower(), key[1]] = self.pop(key)
+            pull.repo = new
+
+
 class StandIn:
     def __init__(self, dialect="github"):
-        self.dialect, self.pulls, self.writes = DIALECTS[dialect], {}, []
+        self.dialect, self.pulls, self.writes = DIALECTS[dialect], Pulls(), []
         self.intercept = lambda request: None  # A reply from this replaces the usual one.
         self.closing = threading.Event()  # For an intercept that hangs.
         self.api, self.back_door = Server(self._answer), Server(self._change)
@@ -19,7 +45,12 @@ class StandIn:
 
     def add(self, pull):
         self.pulls[pull.repo.lower(), pull.number] = pull
+        self.pulls.new_names.pop(pull.repo.lower(), None)  # A new repository of an old name ends the redirect.
         return pull
+
+    def rename(self, old, new):
+        """The old name then does what it does on the real forge. It mostly leads to the new one."""
+        self.pulls.rename(old, new)
 
     def close(self):
         self.closing.set()
@@ -44,7 +75,7 @@ class StandIn:
     def _change(self, request):
         """Takes `repo`, `pr`, and a `comment` to post or fields to `change`. Tells where the PR stands."""
         order = request.json
-        pull = self.pulls[order["repo"].lower(), order["pr"]]
+        pull = self.pulls[self.pulls.current_name(order["repo"]), order["pr"]]
         if "comment" in order:
             pull.comment(**order["comment"])
         if "change" in order:

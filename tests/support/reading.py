@@ -4,16 +4,22 @@ from datetime import datetime
 
 from enqueue.checkout import find_checkout
 from enqueue.config import Config
-from worker.forges import open_forge
+from worker.forges.registry import open_forge
 from worker.policy.decision import decide
 from worker.policy.pull import Comment, PullRequest
 from worker.policy.reading import read_blocks
 
 
-def reading_of(pull):
+def _comment_of(note):
+    edited_at = note.edited_at and datetime.fromisoformat(note.edited_at)
+    return Comment(datetime.fromisoformat(note.created_at), note.login, note.trusted, note.body, edited_at)
+
+
+def reading_of(pull, other_names=()):
     same = ("repo", "number", "title", "state", "draft", "fork", "mergeable", "branch", "base", "labels", "head")
-    comments = [Comment(datetime.fromisoformat(n.created_at), n.login, n.trusted, n.body) for n in pull.notes]
-    return read_blocks(PullRequest(**{n: getattr(pull, n) for n in same}, url="", updated_at="", comments=comments))
+    fields = {name: getattr(pull, name) for name in same} | {"url": "", "updated_at": ""}
+    comments = list(map(_comment_of, pull.notes))
+    return read_blocks(PullRequest(**fields, comments=comments, other_names=frozenset(other_names)))
 
 
 def forge_of(world, repo="acme/widgets"):

@@ -1,16 +1,14 @@
 """One file for each forge, each turning its API into a `PullRequest`. They only ever read."""
 
-from enqueue.config import Config
-from enqueue.records import Checkout
-from worker.forges.azure import Azure
-from worker.forges.base import Forge
-from worker.forges.gitea import Gitea
-from worker.forges.github import GitHub
-from worker.forges.gitlab import GitLab
-from worker.forges.script import Script
+from typing import TYPE_CHECKING
 
-_FORGES: dict[str, type[Forge]] = {"github": GitHub, "azure": Azure, "gitlab": GitLab, "gitea": Gitea, "script": Script}
+if TYPE_CHECKING:
+    from enqueue.config import Config
+    from enqueue.records import Checkout
+    from worker.forges.base import Forge
 
 
-def open_forge(checkout: Checkout, config: Config) -> Forge:
-    return _FORGES[checkout.repo.forge](checkout, config)
+def open_forge(checkout: "Checkout", config: "Config") -> "Forge":
+    from worker.forges import registry
+
+    return registry.open_forge(checkout, config)

@@ -4,20 +4,31 @@ from base64 import b64encode
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import count
-from typing import Any, ClassVar
+from typing import ClassVar, TypeVar
 from urllib.parse import quote, urlencode
 
 from enqueue.programs import output_of
-from worker.forges.base import bounded, listed
-from worker.forges.http import HttpForge
+from worker.forges.answers import edit_time
+from worker.forges.azure_answers import (
+    Account,
+    Connection,
+    Label,
+    ListedPull,
+    Listing,
+    Pull,
+    Ref,
+    Repository,
+    Thread,
+    ThreadComment,
+)
+from worker.forges.base import bounded
+from worker.forges.hosted import HttpForge, RepoIdentity
 from worker.forges.tokens import Token, TokenSources
-from worker.policy.pull import Comment, Glance, Mergeable, PullRequest, State
+from worker.policy.pull import Comment, Glance, PullRequest
 
-_STATES: dict[str, State] = {"active": "open", "abandoned": "closed", "completed": "merged"}
-_MERGEABLE: dict[str, Mergeable] = {"conflicts": "conflicting", "queued": "unknown", "notSet": "unknown"}
+T = TypeVar("T")
 _DEVOPS_RESOURCE = "499b84ac-1321-427f-aa17-267ca6975798"
-_PAGE = 500
+_PAGE, _MOST_PAGES = 500, 11
 
 
 def _ask_az(host: str) -> str:
@@ -29,6 +40,7 @@ def _ask_az(host: str) -> str:
 class Azure(HttpForge):
     tokens = TokenSources(["AZURE_DEVOPS_EXT_PAT", "SYSTEM_ACCESSTOKEN"], "az", _ask_az)
     headers: ClassVar = {"X-TFS-FedAuthRedirect": "Suppress"}  # Or a bad token gets a sign-in page.
+    slug_pattern = r"[^/\\:*?<>|#%\x00-\x1f]{1,64}/[^/\\:*?<>|#%\x00-\x1f]{1,64}"
 
     def default_api(self) -> str:
         return self.repo.site
@@ -38,67 +50,88 @@ class Azure(HttpForge):
             return super().authorization(token)
         return "Basic " + b64encode(f":{token.value}".encode()).decode()
 
-    @cached_property
-    def _me(self) -> Any:
-        return self.http.get("/_apis/connectionData")["authenticatedUser"]
-
-    def _get(self, path: str, query: dict[str, object] | None = None) -> Any:
-        project, _, name = map(quote, self.repo.slug.partition("/"))
-        parameters = urlencode({**(query or {}), "api-version": "7.1"}, quote_via=quote, safe="/$")
-        return self.http.get(f"/{project}/_apis/git/repositories/{name}/{path}?{parameters}")
-
-    def _read(self, number: int) -> PullRequest:
-        pull = self._get(f"pullrequests/{number}")
-        project, _, name = self.repo.slug.partition("/")
-        owner = pull["repository"]
-        if f"{owner.get('project', {}).get('name', project)}/{owner['name']}".lower() != self.repo.slug.lower():
-            raise self.http.not_found()  # Ids run across the organisation, and any repository's URL serves them all.
-        glance = _glance_of(pull | {"labels": self._get(f"pullRequests/{number}/labels")["value"]})
-        comments = bounded(self._comments(number))
-        fork, mergeable = bool(pull.get("forkSource")), _MERGEABLE.get(pull.get("mergeStatus", "notSet"), "mergeable")
-        if glance.state == "open" and not fork:
-            # The PR knows only the head of its last trial merge, which lags a push.
-            refs = listed(self._get("refs", {"filter": pull["sourceRefName"].removeprefix("refs/")})["value"])
-            head = next((ref["objectId"] for ref in refs if ref["name"] == pull["sourceRefName"]), glance.head)
-            if head != glance.head:
-                glance, mergeable = replace(glance, head=head), "unknown"
-        return PullRequest(
-            **vars(glance),
-            repo=self.repo.slug,
-            number=number,
-            title=pull.get("title", ""),
-            url=f"{self.repo.site}/{quote(project)}/_git/{quote(name)}/pullrequest/{number}",
-            fork=fork,
-            mergeable=mergeable,
-            branch=pull["sourceRefName"].removeprefix("refs/heads/"),
-            base=pull["targetRefName"].removeprefix("refs/heads/"),
-            comments=comments,
-        )
-
-    def _comments(self, number: int) -> Iterator[Comment]:
-        for thread in listed(self._get(f"pullRequests/{number}/threads")["value"]):
-            for c in [] if thread.get("isDeleted") else listed(thread["comments"]):
-                if not c.get("isDeleted") and c.get("commentType") not in ("system", "codeChange"):
-                    names = [c["author"].get("uniqueName"), c["author"]["id"]]  # Anyone can pick a display name.
-                    yield self._comment(c["publishedDate"], c.get("content", ""), names, names[1] == self._me["id"])
-
-    def _glance(self, numbers: Collection[int]) -> dict[int, Glance]:
+    def glance(self, numbers: Collection[int]) -> dict[int, Glance]:
         # The list has no update times, and no order by them. So take every active PR; the rest have closed.
         seen = dict.fromkeys(numbers, Glance("closed", False, [], "", ""))
-        for skip in count(0, _PAGE):
-            page = listed(
-                self._get("pullrequests", {"searchCriteria.status": "active", "$top": _PAGE, "$skip": skip})["value"]
-            )
-            seen |= {pull["pullRequestId"]: _glance_of(pull) for pull in page}
-            if len(page) < _PAGE or skip >= 10 * _PAGE:
+        for page in range(_MOST_PAGES):
+            query = {"searchCriteria.status": "active", "$top": _PAGE, "$skip": page * _PAGE}
+            pulls = self._get("pullrequests", Listing[ListedPull], query).value
+            seen |= {pull.pull_request_id: pull.glance() for pull in pulls}
+            if len(pulls) < _PAGE:
                 break
         return seen
 
-    def _account(self) -> str:
-        return str(self._me.get("providerDisplayName") or self._me["id"])
+    def account(self) -> str:
+        return self._me.provider_display_name or self._me.id
+
+    @cached_property
+    def _me(self) -> Account:
+        return self.http.get("/_apis/connectionData", Connection).authenticated_user
+
+    def _get(self, path: str, shape: type[T], query: dict[str, object] | None = None) -> T:
+        parameters = urlencode({**(query or {}), "api-version": "7.1"}, quote_via=quote, safe="/$")
+        return self.http.get(f"{_path(self.repo.slug)}/{path}?{parameters}", shape)
+
+    def _read(self, number: int) -> PullRequest:
+        pull = self._get(f"pullrequests/{number}", Pull)
+        identity = self._identity_of(pull.repository, self.repo.slug)
+        if not self._is_ours(identity, number):
+            raise self.http.not_found()
+        labels = self._get(f"pullRequests/{number}/labels", Listing[Label]).value
+        glance = pull.model_copy(update={"labels": labels}).glance()
+        comments = bounded(self._comments(number))
+        mergeable = pull.mergeable
+        if glance.state == "open" and not pull.fork_source:
+            # The PR knows only the head of its last trial merge, which lags a push.
+            head = self._head_of(pull.source_ref_name) or glance.head
+            if head != glance.head:
+                glance, mergeable = replace(glance, head=head), "unknown"
+        project, _, name = map(quote, identity.name.partition("/"))
+        return PullRequest(
+            **vars(glance),
+            repo=identity.name,
+            repo_id=identity.id,
+            number=number,
+            title=pull.title,
+            url=f"{self.repo.site}/{project}/_git/{name}/pullrequest/{number}",
+            fork=bool(pull.fork_source),
+            mergeable=mergeable,
+            branch=pull.source_ref_name.removeprefix("refs/heads/"),
+            base=pull.target_ref_name.removeprefix("refs/heads/"),
+            comments=comments,
+        )
+
+    def _identify(self, slug: str, number: int) -> RepoIdentity:
+        # PR ids run across the organisation, and any repository's URL serves them all. So ask for the repository.
+        return self._identity_of(self.http.get(f"{_path(slug)}?api-version=7.1", Repository), slug)
+
+    def _identity_of(self, repository: Repository, slug: str) -> RepoIdentity:
+        project = repository.project.name if repository.project else slug.partition("/")[0]
+        return self._identity(f"{project}/{repository.name}", repository.id)
+
+    def _is_ours(self, identity: RepoIdentity, number: int) -> bool:
+        """Whether the remote names this repository, perhaps by its project's old name."""
+        if identity.name.lower() == self.repo.slug.lower():
+            return True
+        return bool(identity.id) and self._identify(self.repo.slug, number).id == identity.id
+
+    def _head_of(self, ref_name: str) -> str | None:
+        refs = self._get("refs", Listing[Ref], {"filter": ref_name.removeprefix("refs/")}).value  # It is a prefix.
+        return next((ref.object_id for ref in refs if ref.name == ref_name), None)
+
+    def _comments(self, number: int) -> Iterator[Comment]:
+        for thread in self._get(f"pullRequests/{number}/threads", Listing[Thread]).value:
+            if not thread.is_deleted:
+                yield from (self._comment_of(comment) for comment in thread.comments if comment.is_written)
+
+    def _comment_of(self, comment: ThreadComment) -> Comment:
+        author = comment.author
+        names = [author.unique_name, author.id] if author else []  # Anyone can pick a display name.
+        is_mine = author is not None and author.id == self._me.id
+        edited_at = edit_time(comment.published_date, comment.last_content_updated_date)
+        return self._comment(comment.content or "", names, is_mine, comment.published_date, edited_at)
 
 
-def _glance_of(pull: Any) -> Glance:
-    labels = [label["name"] for label in listed(pull.get("labels", [])) if label.get("active", True)]
-    head = pull.get("lastMergeSourceCommit", {}).get("commitId", "")
-    return Glance(_STATES[pull["status"]], pull.get("isDraft", False), labels, head, "")
+def _path(slug: str) -> str:
+    project, _, name = map(quote, slug.partition("/"))
+    return f"/{project}/_apis/git/repositories/{name}"

@@ -23,6 +23,10 @@ class BadAnswer(Unreachable):
     pass
 
 
+class ForeignPage(Unreachable):
+    """A 404 that is not the API's own, such as a reverse proxy's while the forge restarts."""
+
+
 class NotFound(ForgeError):
     pass
 

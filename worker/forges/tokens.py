@@ -10,7 +10,7 @@ from enqueue.programs import ProgramFailed
 from enqueue.records import Repo
 from enqueue.remotes import PUBLIC_HOSTS, host_of_variable
 from enqueue.text import keep_secret
-from worker.policy.obstacles import Obstacle
+from worker.forges.errors import TokenRefused
 
 
 class Token(NamedTuple):
@@ -36,12 +36,10 @@ def find_token(sources: TokenSources, repo: Repo, config: Config) -> Token:
     if not token or not token.value:
         ways = "".join(f"set {name}, " for name in variables[:1])
         table = f'[repos."{repo.host}"] of {config.path}'
-        raise Obstacle(
-            "forge-refused", f"No token for {repo.host}: {ways}log in with {sources.tool}, or put token in {table}."
-        )
+        raise TokenRefused(f"No token for {repo.host}: {ways}log in with {sources.tool}, or put token in {table}.")
     keep_secret(token.value)
     if not (token.value.isascii() and token.value.isprintable()):
-        raise Obstacle("forge-refused", f"The token from {token.source} has stray characters. Copy it again.")
+        raise TokenRefused(f"The token from {token.source} has stray characters. Copy it again.")
     return token
 
 

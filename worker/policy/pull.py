@@ -12,10 +12,13 @@ Mergeable = Literal["mergeable", "conflicting", "unknown"]
 
 @dataclass(frozen=True)
 class Comment:
+    """A comment, or the body of a formal review."""
+
     created_at: datetime
     author: str
     trusted: bool
     body: str
+    edited_at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Glance:
 
 @dataclass(frozen=True)
 class PullRequest(Glance):
-    repo: str
+    repo: str  # The repository's current name.
     number: int
     title: str
     url: str
@@ -44,7 +47,12 @@ class PullRequest(Glance):
     mergeable: Mergeable
     branch: str
     base: str
-    comments: list[Comment]  # In the forge's order.
+    comments: list[Comment]  # In the forge's order, with formal reviews last.
+    repo_id: str = ""  # "SERVER/ID", which outlasts a rename. Empty if the forge gives no id.
+    other_names: frozenset[str] = frozenset()  # Other names of this same repository, in lower case.
+
+    def is_in(self, repo: str) -> bool:
+        return repo.lower() == self.repo.lower() or repo.lower() in self.other_names
 
     @property
     def statuses(self) -> list[str]:

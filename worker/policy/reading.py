@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 from enqueue.records import Branch
 from worker.policy.blocks import KINDS, Block, NotCanonical, decode
+from worker.policy.markdown import CodeRanges
 from worker.policy.pull import Comment, PullRequest
 
 # No part can match `<`, so each attempt ends before the next begins: the search is linear.
@@ -19,6 +21,7 @@ _MARKER = re.compile(f"<!-- pm:(?:{'|'.join(KINDS)}) -->")
 class Counted:
     block: Block
     comment: Comment
+    at: datetime  # The time by which it is ordered: its comment's creation, or the edit that put it there.
 
     @property
     def identity(self) -> str:
@@ -61,20 +64,35 @@ class Reading:
 
 def read_blocks(pull: PullRequest) -> Reading:
     counted, skipped = [], []
-    for comment in sorted(pull.comments, key=lambda comment: comment.created_at):
-        for found in _blocks_in(comment, pull):
-            if isinstance(found, Block):
-                counted.append(Counted(found, comment))
-            else:
+    for comment in _oldest_first(pull):
+        for found in _blocks_in(comment):
+            if isinstance(found, str):
                 skipped.append(Skipped(comment, found))
-    return Reading(pull, counted, skipped)
+            elif found.pr == pull.number and pull.is_in(found.repo):
+                counted.append(Counted(found, comment, comment.created_at))
+            else:
+                skipped.append(Skipped(comment, f"it belongs to {found.repo}#{found.pr}"))
+    return Reading(pull, _with_edits_in_order(counted), skipped)
 
 
-def _blocks_in(comment: Comment, pull: PullRequest) -> Iterator[Block | str]:
-    """Each block of a comment if it counts, or else why not."""
+def unknown_names(pull: PullRequest) -> list[str]:
+    """The repository names that alone keep a block from counting, in lower case, newest first."""
+    blocks = [found for comment in _oldest_first(pull) for found in _blocks_in(comment) if isinstance(found, Block)]
+    names = [block.repo.lower() for block in blocks if block.pr == pull.number and not pull.is_in(block.repo)]
+    return list(dict.fromkeys(reversed(names)))
+
+
+def _oldest_first(pull: PullRequest) -> list[Comment]:
+    return sorted(pull.comments, key=lambda comment: comment.created_at)
+
+
+def _blocks_in(comment: Comment) -> Iterator[Block | str]:
+    """Each block of a comment if it is valid, or else why not."""
     if "-pr-meta:" not in comment.body:
         return
-    marked, quoted = bool(_MARKER.search(comment.body)), False
+    code = CodeRanges(comment.body)
+    marker_fault = _marker_fault(comment.body, code)
+    quoted = False
     for match in _BLOCK_OR_LINE.finditer(comment.body):
         if not match["name"]:
             quoted = bool(match["quote"])
@@ -83,19 +101,57 @@ def _blocks_in(comment: Comment, pull: PullRequest) -> Iterator[Block | str]:
             return
         elif quoted:
             yield "it is quoted"
-        elif not marked:
-            yield "its comment has no <!-- pm:KIND --> marker"
+        elif match.start() in code:
+            yield "it is only shown, in a code fence or code span"
         else:
-            yield _check(match, pull)
+            yield marker_fault or _decoded(match)
 
 
-def _check(match: re.Match[str], pull: PullRequest) -> Block | str:
+def _marker_fault(body: str, code: CodeRanges) -> str | None:
+    markers = [match.start() for match in _MARKER.finditer(body)]
+    if not markers:
+        return "its comment has no <!-- pm:KIND --> marker"
+    if all(marker in code for marker in markers):
+        return "its comment's <!-- pm:KIND --> marker is only shown, in a code fence or code span"
+    return None
+
+
+def _decoded(match: re.Match[str]) -> Block | str:
     if match["version"] != "v1":
         return f"its format is {match['version']}, not v1"
     try:
-        block = decode(match["name"], match["payload"])
+        return decode(match["name"], match["payload"])
     except NotCanonical as error:
         return f"it is not canonical: {error}"
-    if (block.repo.lower(), block.pr) != (pull.repo.lower(), pull.number):
-        return f"it belongs to {block.repo}#{block.pr}"
-    return block
+
+
+def _with_edits_in_order(counted: list[Counted]) -> list[Counted]:
+    """Some reviewers rewrite one comment for each round. Move such a review to the time of its edit."""
+    fixes = {found.block.cycle.round: index for index, found in enumerate(counted) if found.block.kind == "fix"}
+    places: list[tuple[Counted, float]] = []  # The number orders blocks of the same time.
+    for index, found in enumerate(counted):
+        fix_index = fixes.get(found.block.cycle.round, -1)
+        if found.block.kind == "pr-review" and index < fix_index:
+            places.append(_place_after_fix(found, counted, fix_index) or (found, index))
+        else:
+            places.append((found, index))
+    places.sort(key=lambda place: (place[0].at, place[1]))
+    return [found for found, _ in places]
+
+
+def _place_after_fix(review: Counted, counted: list[Counted], fix_index: int) -> tuple[Counted, float] | None:
+    """Where a review belongs if it was edited after that fix. No edit takes it past a later round."""
+    edited_at, fixed_at = review.comment.edited_at, counted[fix_index].at
+    if not edited_at or not _may_follow(edited_at, fixed_at):
+        return None
+    at = max(edited_at, fixed_at)
+    for index in range(fix_index + 1, len(counted)):
+        later = counted[index]
+        if later.block.cycle.round > review.block.cycle.round:
+            return replace(review, at=min(at, later.at)), index - 0.5
+    return replace(review, at=at), len(counted)
+
+
+def _may_follow(moment: datetime, other: datetime) -> bool:
+    """A stamp in whole seconds stands for any moment of that second."""
+    return moment >= (other if moment.microsecond else other.replace(microsecond=0))

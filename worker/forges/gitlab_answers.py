@@ -1,0 +1,64 @@
+"""The shapes of GitLab's answers."""
+
+from typing import Literal
+
+from worker.forges.answers import Answer, Moment
+from worker.policy.pull import Glance, Mergeable, State
+
+_STATES: dict[str, State] = {"opened": "open", "locked": "open", "closed": "closed", "merged": "merged"}
+_STILL_CHECKING = {"checking", "unchecked", "preparing", "cannot_be_merged_recheck"}
+
+
+class User(Answer):
+    id: int
+    username: str
+
+
+class Note(Answer):
+    body: str
+    author: User
+    system: bool
+    created_at: Moment
+    updated_at: Moment | None = None
+
+
+class References(Answer):
+    full: str = ""  # As in "group/project!123".
+
+
+class ListedRequest(Answer):
+    iid: int
+    state: Literal["opened", "locked", "closed", "merged"]
+    draft: bool
+    labels: list[str]
+    sha: str | None
+    updated_at: str = ""
+
+    def glance(self) -> Glance:
+        return Glance(_STATES[self.state], self.draft, self.labels, self.sha or "", self.updated_at)
+
+
+class MergeRequest(ListedRequest):
+    title: str = ""
+    web_url: str = ""
+    references: References | None = None
+    project_id: int | None = None
+    source_project_id: int | None  # Null once a fork is deleted.
+    target_project_id: int
+    source_branch: str
+    target_branch: str
+    merge_status: str | None = None
+    detailed_merge_status: str | None = None
+    has_conflicts: bool | None = None
+
+    @property
+    def project_name(self) -> str:
+        return self.references.full.rpartition("!")[0] if self.references else ""
+
+    @property
+    def mergeable(self) -> Mergeable:
+        # detailed_merge_status names one reason only, which can hide a conflict. has_conflicts lags a check.
+        statuses = {self.merge_status, self.detailed_merge_status}
+        if statuses & _STILL_CHECKING:
+            return "unknown"
+        return "conflicting" if "conflict" in statuses or self.has_conflicts else "mergeable"
