@@ -1,7 +1,7 @@
 """Which of a PR's blocks count."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -13,6 +13,7 @@ from worker.policy.pull import Comment, PullRequest
 # No part can match `<`, so each attempt ends before the next begins: the search is linear.
 # A quotation may stand in a list item.
 _BLOCK = r"<!--\s*+(?P<name>[\w-]+)-pr-meta:(?P<version>v\d++)\s++(?P<payload>[^\s<>-]++)\s*+-->"
+_ANY_BLOCK = re.compile(_BLOCK, re.ASCII)
 _BLOCK_OR_LINE = re.compile(rf"{_BLOCK}|(?:\A|[\r\n])[-+*.)\d \t]*+(?P<quote>>?)", re.ASCII)
 _MARKER = re.compile(f"<!-- pm:(?:{'|'.join(KINDS)}) -->")
 
@@ -77,9 +78,17 @@ def read_blocks(pull: PullRequest) -> Reading:
 
 def unknown_names(pull: PullRequest) -> list[str]:
     """The repository names that alone keep a block from counting, in lower case, newest first."""
-    blocks = [found for comment in _oldest_first(pull) for found in _blocks_in(comment) if isinstance(found, Block)]
-    names = [block.repo.lower() for block in blocks if block.pr == pull.number and not pull.is_in(block.repo)]
+    names = []
+    for comment in _oldest_first(pull):
+        # Few comments have any, so look at the payloads before the costlier look at the Markdown around them.
+        if comment.trusted and _unknown_names_in(map(_decoded, _ANY_BLOCK.finditer(comment.body)), pull):
+            names += _unknown_names_in(_blocks_in(comment), pull)
     return list(dict.fromkeys(reversed(names)))
+
+
+def _unknown_names_in(found: Iterable[Block | str], pull: PullRequest) -> list[str]:
+    blocks = (block for block in found if isinstance(block, Block))
+    return [block.repo.lower() for block in blocks if block.pr == pull.number and not pull.is_in(block.repo)]
 
 
 def _oldest_first(pull: PullRequest) -> list[Comment]:
