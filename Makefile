@@ -12,7 +12,7 @@ path:
 	  echo '  mkdir -p ~/.local/bin && ln -sf "$(BIN)/pr-monitor" "$(BIN)/enqueue-monitor" ~/.local/bin/'; }
 
 test: .venv/installed-dev redis
-	"$(BIN)/pytest" -q -n 3
+	"$(BIN)/pytest" -q -n 6 --dist worksteal
 
 lint: .venv/installed-dev
 	"$(BIN)/ruff" check .
@@ -23,7 +23,7 @@ demo: .venv/installed redis
 	@exec "$(BIN)/python" -m tests.support.demo
 
 docker: .venv/installed path
-	@"$(BIN)/python" -P -m worker.service.compose "$(CODE)"
+	@"$(BIN)/python" -P -m worker.setup.compose "$(CODE)"
 
 image-test: .venv/installed-dev redis
 	"$(BIN)/python" -m tests.real.image

@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.rig import Figure, drain, enqueue_all, machine, p95, waiting
+from tests.support.forge import StandIn
 
 LATENCY = 0.15
 
@@ -51,12 +52,12 @@ def beside_a_hung_forge():
         for number in (101, 102):
             world.enqueue(world.reviewed(number, repo="acme/busy").number, repo="acme/busy")
         world.paused("never", count=2)
-        targets = waiting(world, 40, repos=2)
-        world.forge.intercept = lambda request: b'"widgets"' in request.body and world.forge.closing.wait()
-        due = int(time.time()) + 2
-        enqueue_all(world, targets[:20], due - 0.5)
-        for offset, target in enumerate(targets[20:]):  # Through the first time-outs, too.
+        healthy, hung, due = waiting(world, 20), StandIn(), int(time.time()) + 4
+        hung.intercept = lambda _: hung.closing.wait()
+        enqueue_all(world, world.on_other_hosts(hung, hosts=2, repos=5, prs=30), due - 0.5)
+        for offset, target in enumerate(healthy):  # Through the first time-outs, too.
             enqueue_all(world, [target], due + offset - 0.5)
-        ticked = [world.until(lambda t=target: world.ledger.record(t).ticked_at.get("fix")) for target in targets[20:]]
+        ticked = [world.until(lambda t=target: world.ledger.record(t).ticked_at.get("fix")) for target in healthy]
+        hung.close()
     late = max(at - due - offset for offset, at in enumerate(ticked))
-    yield Figure("another repository's tick beside a hung forge, worst", f"{late:.2f} s late", "≤ 5 s", late <= 5)
+    yield Figure("a tick beside two hosts that hang on 300 PRs, worst", f"{late:.2f} s late", "≤ 5 s", late <= 5)

@@ -7,8 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from enqueue.orders import Order
-from enqueue.records import Target
+from enqueue.targets import Target
 from tests.support.builders import Note, Pull
 from tests.support.world import World
 
@@ -43,7 +42,7 @@ def waiting(world, count, repos=1, comments=30):
     targets = []
     for repo in ["acme/widgets", *(f"acme/repo-{n}" for n in range(1, repos))]:
         world.enqueue(1, delay="3d", repo=repo)
-        [first] = world.until(lambda r=repo: [x for x in world.ledger.all_records() if str(x.target) == f"{r}#1"])
+        [first] = world.until(lambda r=repo: [x for x in world.records() if str(x.target) == f"{r}#1"])
         for number in range(1, count // repos + 1):
             pull = Pull(number, repo, branch=f"topic-{number}", notes=[Note(CHATTER) for _ in range(comments - 3)])
             world.forge.add(pull.step("ship").step("review").step("fix", 1))
@@ -53,9 +52,8 @@ def waiting(world, count, repos=1, comments=30):
 
 def enqueue_all(world, targets, due=0):
     """What `enqueue-monitor` does, without a process for each."""
-    ledger = world.ledger
     for target in targets:
-        ledger.update(target, Order(kind="enqueue", target=target, delay=max(due - time.time(), 0)).apply)
+        world.order(target, max(due - time.time(), 0))
 
 
 def drain(world, until=None):

@@ -11,7 +11,7 @@ from benchmarks.rig import Figure, drain, enqueue_all, machine, timed, waiting
 from tests.support.dialects import DIALECTS
 from tests.support.forge import TOKEN
 from tests.support.world import SCRIPTS
-from worker.forges.github import QUERY
+from worker.forges.github_answers import QUERY
 
 
 def _requests(dialect, count, settings, speed):
@@ -50,7 +50,7 @@ def ticks_a_second():
         assert time.time() < due
         time.sleep(due - time.time())
         ours = len(targets) / timed(lambda: drain(world, until=due + 600))
-        assert {record.reason for record in world.ledger.all_records()} == {"awaiting-check"}
+        assert {record.reason for record in world.records()} == {"awaiting-check"}
         shell = _five_gh_calls(world)
         world.part("ticks").suspend()  # Our store, and the same job, under RQ's own worker.
         world.ledger.redis.client_kill_filter(skipme=True)
@@ -59,7 +59,7 @@ def ticks_a_second():
         stock = 60 / timed(
             lambda: world.run(SCRIPTS / "rq", "worker", "--burst", "-u", store, "-S", "json", "ticks-default")
         )
-        assert not world.ledger.owed("ticks", time.time())
+        assert not world.ledger.due("ticks", time.time())
         world.part("ticks").resume()
     baseline = f"five gh api calls {shell:.1f}, a stock rq worker {stock:.1f}"
     yield Figure("ticks a second", f"{ours:.0f}", "≥ 100, and ≥ 10 times gh", ours >= max(100, 10 * shell), baseline)

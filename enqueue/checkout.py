@@ -6,8 +6,9 @@ from contextlib import suppress
 from enqueue.config import Config
 from enqueue.errors import Problem
 from enqueue.programs import ProgramFailed, ask_git, git
-from enqueue.records import Checkout, Target
-from enqueue.remotes import identify, parse_url
+from enqueue.remotes import identify
+from enqueue.targets import Checkout, Target
+from enqueue.urls import parse_url
 
 MADE_FROM = "pr-monitor.checkout"  # In a workspace's git config.
 _NUMBER = r"([1-9][0-9]{0,8})"

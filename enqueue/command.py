@@ -14,11 +14,13 @@ from enqueue.arguments import Parser
 from enqueue.checkout import find_target
 from enqueue.config import Config
 from enqueue.errors import Problem
-from enqueue.ledger import Ledger
-from enqueue.orders import Order
-from enqueue.outbox import submit
-from enqueue.records import Record
-from enqueue.store import connect
+from enqueue.ledger.connection import connect
+from enqueue.ledger.on_decisions import ESCALATION
+from enqueue.ledger.orders import Order, OrderKind
+from enqueue.ledger.outbox import submit
+from enqueue.ledger.records import Record
+from enqueue.ledger.states import Idle, Outcome, Reason
+from enqueue.ledger.store import Ledger
 from enqueue.text import plain
 from enqueue.times import iso, local, parse_duration, soon
 
@@ -61,8 +63,8 @@ def main() -> int:
         raise Problem(f"--delay: {error}") from None
 
     ledger = Ledger(connect(settings), settings.box)
-    order = Order(kind="enqueue", target=target, role=args.role, delay=delay, once=args.once)
-    answer = submit(order, ledger, settings.home)
+    order = Order(kind=OrderKind.ENQUEUE, target=target, role=args.role, delay=delay, once=args.once, at=time.time())
+    answer = submit(order, ledger, settings)
     due = answer.ticks[order.role].due if isinstance(answer, Record) else order.at + delay
     message = plain(f"{target}: {order.role} tick due {soon(delay)}, at {local(due)}.{caveat(answer, ledger)}")
     if args.json:
@@ -92,13 +94,22 @@ def _wait(order: Order, ledger: Ledger, out: TextIO) -> int:
             record = ledger.record(order.target)
         except RedisError:
             continue
-        for event in record.events:
-            if event.at > shown and event.what != "enqueued":
-                print(f"{event.what}: {event.message}", file=out, flush=True)
-                shown = event.at
-        cancelled = record.ordered_at.get("cancel fix", 0) > order.at
-        if (cancelled or record.ticked_at.get(order.role, 0) >= order.at) and not record.launch:
-            if shown == order.at:  # A tick that changes nothing leaves no event.
-                print(f"{record.action} {record.reason}: {record.message}", file=out)
-            outcomes = {run.outcome for run in record.runs if (run.ended_at or 0) >= order.at}
-            return int(cancelled or record.action == "hold" or bool(outcomes - {"done"}))
+        for entry in record.timeline:
+            if entry.at > shown and entry.what != "enqueued":
+                print(f"{entry.what}: {entry.report}", file=out, flush=True)
+                shown = entry.at
+        if (status := _exit_status(order, record)) is not None:
+            if shown == order.at:  # A tick that changes nothing leaves no entry.
+                print(record.status, file=out)
+            return status
+
+
+def _exit_status(order: Order, record: Record) -> int | None:
+    """None while the order's tick or run is not over."""
+    cancelled = record.ordered_at.get(f"{OrderKind.CANCEL} fix", 0) > order.at
+    may_become_a_hold = record.action == Idle.WAIT and record.reason in ESCALATION
+    if record.launch or may_become_a_hold or not (cancelled or record.ticked_at.get(order.role, 0) >= order.at):
+        return None
+    went_wrong = any(run.outcome != Outcome.DONE for run in record.runs if (run.ended_at or 0) >= order.at)
+    is_lost = record.reason in (Reason.NOT_FOUND, Reason.GAVE_UP)
+    return int(cancelled or went_wrong or is_lost or record.action == Idle.HOLD)

@@ -15,8 +15,6 @@ from enqueue.settings import PREFIX, SERVICE_WIDE, Settings
 from enqueue.table_names import covers, narrowness, table_name
 from enqueue.text import keep_secret
 
-__all__ = ["Config", "config_path", "setting_name", "table_name"]
-
 Table = dict[str, Any]
 
 

@@ -1,5 +1,6 @@
 """The hook's dealings with the store. It imports this only for the few events that need it."""
 
+import time
 from typing import Literal
 
 from redis import RedisError
@@ -8,12 +9,12 @@ from enqueue.checkout import find_checkout, find_target
 from enqueue.command import caveat
 from enqueue.config import Config
 from enqueue.errors import Problem
-from enqueue.ledger import Ledger
-from enqueue.orders import Order
-from enqueue.outbox import submit
+from enqueue.ledger.connection import connect
+from enqueue.ledger.orders import Order, OrderKind
+from enqueue.ledger.outbox import submit
+from enqueue.ledger.records import Record
+from enqueue.ledger.store import Ledger
 from enqueue.programs import git
-from enqueue.records import Record
-from enqueue.store import connect
 from enqueue.text import plain
 from enqueue.times import soon
 
@@ -24,7 +25,7 @@ def send(kind: Literal["enqueue", "takeover"], pr: str, folder: str) -> str:
     target = find_target(pr, folder, None, config)
     settings = config.for_repo(target.checkout.repo.address)
     ledger = Ledger(connect(settings), settings.box)
-    answer = submit(Order(kind=kind, target=target, delay=settings.delay), ledger, settings.home)
+    answer = submit(Order(kind=OrderKind(kind), target=target, delay=settings.delay, at=time.time()), ledger, settings)
     if kind == "enqueue":
         return plain(f"pr-monitor looks at {target} {soon(settings.delay)}.{caveat(answer, ledger)}")
     if isinstance(answer, Record) and answer.running:
@@ -41,12 +42,10 @@ def followed_pr_of(folder: str) -> str | None:
         config = Config()
         repo = find_checkout(folder, None, config).repo
         branch = git(folder, "branch", "--show-current")
-        records = list(Ledger(connect(config.settings), config.settings.box).all_records())
+        ledger = Ledger(connect(config.settings), config.settings.box)
+        records = (record for record in ledger.records(ledger.all_keys()) if record.target.checkout.repo == repo)
+        pulls = {record.target.pr: record.pull for record in records if record.pull and record.pull.is_open}
     except (Problem, RedisError):
         return None
-    numbers = [
-        record.target.pr
-        for record in records
-        if record.target.checkout.repo.name == repo.name and getattr(record, "branch", None) == branch
-    ]
-    return str(max(numbers)) if branch and numbers else None
+    numbers = [number for number, pull in pulls.items() if pull.branch and pull.branch.name == branch]
+    return str(max(numbers)) if numbers else None

@@ -5,12 +5,10 @@ from urllib.parse import quote, urlsplit
 
 from enqueue.config import Config
 from enqueue.errors import Problem
-from enqueue.records import Repo
 from enqueue.settings import ForgeName
 from enqueue.table_names import table_name
+from enqueue.targets import Repo
 from enqueue.urls import PUBLIC_HOSTS, Location, parse_url
-
-__all__ = ["PUBLIC_HOSTS", "host_of_variable", "identify", "parse_url"]
 
 HOST_VARIABLES: dict[ForgeName, str] = {"github": "GH_HOST", "gitlab": "GITLAB_HOST"}
 

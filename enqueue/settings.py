@@ -74,6 +74,7 @@ class Settings(BaseSettings):
     overdue_after: Period = 3600
     follow_for: Duration = 3 * DAY
     watch_every: Duration = 10
+    forge_lag: Duration = 60
     auto_review: bool = False
 
     isolate: bool = True

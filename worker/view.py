@@ -1,23 +1,26 @@
 """The one view of the ledger that the command line and the page both show."""
 
-import re
 import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from heapq import nsmallest
-from pathlib import Path
 from typing import Any, Literal
 
 from redis import RedisError
 
-from enqueue import outbox
-from enqueue.ledger import Ledger
-from enqueue.records import Record, Target
+from enqueue.ledger import outbox
+from enqueue.ledger.records import Merging, Queued, Record, Run, Step
+from enqueue.ledger.reports import RemedyKind, Report
+from enqueue.ledger.states import Idle, Outcome, Reason, TaskKind
+from enqueue.ledger.storage import UnreadableRecord
+from enqueue.ledger.store import Ledger
+from enqueue.ledger.transitions import apply
 from enqueue.settings import Settings
+from enqueue.targets import Target
 from enqueue.times import DAY, iso, soon, span
-from worker.policy.outcome import APART
+from worker.policy.tasks import TASKS
 from worker.workspace.pool import all_workspaces
 
 Tone = Literal["trouble", "working", "ready", "waiting", "over"]
@@ -29,11 +32,9 @@ _TONES: dict[Tone, str] = {
     "over": "over",
 }
 _RANK = {tone: rank for rank, tone in enumerate(_TONES)}
-_WORKING = {"fix": "fixing", "review": "reviewing", "check": "checking"}
 SHOW_STOPPED_FOR = 3 * DAY
 OVERDUE_TICK = 60
-# Only our own commands: what an agent or a remote said must not be offered for copying.
-_COMMAND = re.compile(r"(?<=:) (?=(?:enqueue-monitor|pr-monitor) [\w -]+$)|(?<=^To take it over:) |(?<=^Transcript:) ")
+_LONG_REMEDIES = (RemedyKind.TRANSCRIPT, RemedyKind.TAKE_OVER)
 _STORE_AWAY = "The service is down, so only the outbox can be shown. Start it with: pr-monitor up"
 
 
@@ -56,33 +57,61 @@ class Row:
 
     @property
     def standing(self) -> tuple[Tone, str]:
-        record, last = self.record, self.record.runs[-1] if self.record.runs else None
+        record, launch = self.record, self.record.launch
         if run := record.running:
-            return "working", f"{_WORKING[run.action]} {span(self.now - run.started_at)}"
-        if record.launch:
-            return "working", record.launch.activity or f"{record.launch.action} queued"
-        if last and self._is_about_last_run:
-            needs_retry = last.outcome != "done" and last.claim in record.claims
-            return "trouble" if needs_retry else "waiting", f"{last.action} {last.outcome}"
-        if not record.action:
+            return "working", f"{TASKS[run.kind].doing} {span(self.now - run.started_at)}"
+        if launch:
+            return "working", self.activity or f"{launch.task.kind} queued"
+        if run := self._run_in_question:
+            needs_retry = run.outcome != Outcome.DONE and not run.to_resume and run.claim in record.claims
+            return "trouble" if needs_retry else "waiting", f"{run.kind} {run.outcome}"
+        if not (status := record.status):
             return "waiting", "scheduled" if record.ticks else "taken over"
-        if record.reason in ("ready", "closed", "cancelled"):
-            return "ready" if record.reason == "ready" else "over", record.reason
-        return "waiting" if record.action == "wait" else "trouble", f"{record.action} {record.reason}"
+        if status.reason in (Reason.READY, Reason.CLOSED, Reason.CANCELLED):
+            return "ready" if status.reason == Reason.READY else "over", status.reason
+        return "waiting" if status.action == Idle.WAIT else "trouble", status.name
 
     @property
-    def _is_about_last_run(self) -> bool:
-        record, last = self.record, self.record.runs[-1]
-        failed_last = last.outcome != "done" and [last.claim] == record.claims[-1:]
-        return record.action in _WORKING or (record.reason == "already-tried" and failed_last)
+    def activity(self) -> str | None:
+        """What a launch is doing before it has an agent, or in place of one."""
+        phase = self.record.launch.phase if self.record.launch else None
+        if isinstance(phase, Merging):
+            return TASKS[TaskKind.MERGE].doing
+        return phase.activity or None if isinstance(phase, Queued) else None
 
     @property
-    def message(self) -> str:
-        record = self.record
-        about_run = record.runs and not record.launch and self._is_about_last_run
-        message = record.runs[-1].message if about_run else record.message or ""
-        # A row leaves a run's long paths to the PR's timeline.
-        return APART.join(part for part in message.split(APART) if not part.startswith(("Transcript:", "To take it")))
+    def _run_in_question(self) -> Run | None:
+        """The last run, if the PR's state is about that."""
+        record, run = self.record, self.record.last_run
+        if not run or record.launch:
+            return None
+        failed_last = run.outcome != Outcome.DONE and [run.claim] == record.claims[-1:]
+        return run if record.action == run.kind or (record.reason == Reason.ALREADY_TRIED and failed_last) else None
+
+    @property
+    def title(self) -> str:
+        return self.record.pull.title if self.record.pull else ""
+
+    @property
+    def url(self) -> str:
+        return self.record.pull.url if self.record.pull else ""
+
+    @property
+    def round(self) -> int | None:
+        return self.record.pull.round if self.record.pull else None
+
+    @property
+    def steps(self) -> list[Step]:
+        return self.record.pull.steps if self.record.pull else []
+
+    @property
+    def report(self) -> Report:
+        """A row leaves a run's long paths to the PR's timeline."""
+        source = self._run_in_question or self.record.status
+        if not source:
+            return Report(text="")
+        short = [remedy for remedy in source.report.remedies if remedy.kind not in _LONG_REMEDIES]
+        return source.report.model_copy(update={"remedies": short})
 
     @property
     def next_tick_at(self) -> float | None:
@@ -97,23 +126,25 @@ class Row:
 
     @property
     def changed_at(self) -> float:
-        return self.record.events[-1].at if self.record.events else 0
+        return self.record.timeline[-1].at if self.record.timeline else 0
 
     @property
     def stages(self) -> list[Stage]:
-        steps, stages = list(self.record.steps), []
+        steps, stages = list(self.steps), []
         for run in self.record.runs:
             ended = run.ended_at or self.now
-            alike = [step for step in steps if (step.name == "fix") == (run.action == "fix") and step.name != "ship"]
-            step = min(alike, key=lambda step: abs(step.at - ended), default=None) if run.outcome == "done" else None
+            alike = [
+                step for step in steps if (step.name == "fix") == (run.kind == TaskKind.FIX) and step.name != "ship"
+            ]
+            step = (
+                min(alike, key=lambda step: abs(step.at - ended), default=None) if run.outcome == Outcome.DONE else None
+            )
             if step:
                 steps.remove(step)
-            tone: Tone = "working" if not run.outcome else "ready" if run.outcome == "done" else "trouble"
+            tone: Tone = "working" if not run.outcome else "ready" if run.outcome == Outcome.DONE else "trouble"
             result = step.verdict if step else run.outcome or "running"
             stages.append(
-                Stage(
-                    run.action, step.at if step else run.started_at, tone, result, run.cost_usd, ended - run.started_at
-                )
+                Stage(run.kind, step.at if step else run.started_at, tone, result, run.cost_usd, ended - run.started_at)
             )
         stages += [Stage(step.name, step.at, "ready", step.verdict) for step in steps]
         return sorted(stages, key=lambda stage: stage.at)
@@ -124,20 +155,20 @@ class Row:
             "repo": record.target.checkout.repo.slug,
             "host": record.target.checkout.repo.host,
             "pr": record.target.pr,
-            "title": record.title or None,
+            "title": self.title or None,
             "action": record.action,
             "reason": record.reason,
             "message": record.message,
-            "activity": (record.launch and record.launch.activity) or None,
-            "round": record.round,
+            "activity": self.activity,
+            "round": self.round,
             "next_tick_at": self.next_tick_at and iso(self.next_tick_at),
             "runs": [
                 {
-                    "action": run.action,
+                    "action": run.kind,
                     "outcome": run.outcome,
                     "started_at": iso(run.started_at),
                     "cost_usd": run.cost_usd,
-                    "message": run.message if run.outcome else None,
+                    "message": str(run.report) if run.outcome else None,
                 }
                 for run in record.runs
             ],
@@ -166,6 +197,7 @@ class View:
     total: int = 0  # With those that `rows` leaves out.
     tones: Counter[Tone] = field(default_factory=Counter)
     kept: list[KeptWorkspace] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)  # The keys of records.
 
     def count(self, rows: Iterable[Row], old: bool) -> Iterator[Row]:
         for row in rows:
@@ -177,6 +209,11 @@ class View:
     @property
     def counts(self) -> list[str]:
         return [f"{self.tones[tone]} {name}" for tone, name in _TONES.items() if self.tones[tone]]
+
+    @property
+    def notes(self) -> list[str]:
+        """What needs a person, and belongs to no row."""
+        return [*map(str, self.kept), *(f"Left alone: {UnreadableRecord(key)}" for key in self.unreadable)]
 
     @property
     def spend(self) -> list[str]:
@@ -194,8 +231,8 @@ def load_view(
     """`old` keeps the PRs that stopped days ago. With the store away, the view holds only what is in the outbox."""
 
     def fill(view: View, stored: Iterable[Record]) -> View:
-        now, records = time.time(), _with_outbox(stored, settings.home)
-        rows = (Row(record, now) for record in records if not only or record.target.key == only.key)
+        now = time.time()
+        rows = (Row(record, now) for record in _with_outbox(stored, settings, only))
         view.rows = nsmallest(most, view.count(rows, old), key=lambda row: (_RANK[row.standing[0]], -row.changed_at))
         states = ((workspace.path, workspace.state) for workspace in all_workspaces(settings.home))
         kept = (KeptWorkspace(str(path), state.key, state.holds) for path, state in states if state.holds)
@@ -203,24 +240,28 @@ def load_view(
         return view
 
     try:
-        view = View(health(ledger), settings.daily_budget_usd, ledger.spent_today(), ledger.paused_until())
-        return fill(view, ledger.records([only.key]) if only else ledger.all_records())
+        view = View(health(ledger), settings.daily_budget_usd, ledger.spent_today(), ledger.usage_limit_until())
+        return fill(
+            view, filter(None, [ledger.find(only.key)]) if only else ledger.records(ledger.all_keys(), view.unreadable)
+        )
     except RedisError:
         return fill(View(_STORE_AWAY, settings.daily_budget_usd), [])
 
 
-def _with_outbox(stored: Iterable[Record], home: Path) -> Iterator[Record]:
+def _with_outbox(stored: Iterable[Record], settings: Settings, only: Target | None) -> Iterator[Record]:
     """The records as they will be once the outbox is delivered."""
-    orders = [order for order in outbox.waiting(home).values() if order]
-    touched = {order.target.key: Record(target=order.target) for order in orders}
+    orders = [order for order in outbox.waiting(settings.home).values() if order]
+    orders = [order for order in orders if not only or order.target.key == only.key]
+    touched = {order.target.key: Record(key=order.target.key, target=order.target) for order in orders}
     for record in stored:
         if touched and record.target.key in touched:
             touched[record.target.key] = record
         else:
             yield record
     for order in orders:
-        if not order.is_outdated(touched[order.target.key]):
-            order.apply(touched[order.target.key])
+        key, now = order.target.key, time.time()
+        if not order.is_outdated(touched[key], now):
+            touched[key] = apply(touched[key], order, settings, now)
     yield from touched.values()
 
 
@@ -230,14 +271,9 @@ def health(ledger: Ledger) -> str | None:
             return "The service is down. Start it with: pr-monitor up"
         if not ledger.pulse("runs"):
             return "The service's run workers are down. See its log, or restart it."
-        if late := len(ledger.owed("ticks", time.time() - OVERDUE_TICK)):
-            return f"{late} tick(s) are over a minute late. See the service's log, or restart it."
+        late = ledger.due("ticks", time.time() - OVERDUE_TICK)
+        if any(ledger.records(late.values())):  # The tick of a record that cannot be read is no fault of the service.
+            return f"{len(late)} tick(s) are over a minute late. See the service's log, or restart it."
     except RedisError:
         return _STORE_AWAY
     return None
-
-
-def message_lines(message: str) -> list[tuple[str, str]]:
-    """A message's parts, each as its words and the command that ends it, which must not be broken up."""
-    parts = (_COMMAND.split(part, maxsplit=1) for part in message.split(APART) if part)
-    return [(words, "".join(command)) for words, *command in parts]

@@ -1,10 +1,11 @@
 import json
 import time
+from pathlib import Path
 
 import pytest
 
 from tests.support.builders import CASES
-from worker.agent.account import Account
+from worker.agent.report import AgentReport
 from worker.agent.transcript import Tail
 
 EXPECTED = json.loads((CASES / "claude/expected.json").read_text())
@@ -22,32 +23,61 @@ def recording(name, folder, resets_at=0):
     return ["replay", str(path), EXPECTED[name]["exit"]]
 
 
-def test_each_recording_gives_its_outcome(service):
-    names = dict(enumerate(EXPECTED, start=1))
-    service.configure(run_budget_usd=1)
-    service.script(**{f"fix_{number}": [recording(name, service.root)] for number, name in names.items()})
-    for number in names:
-        service.reviewed(number)
-        service.enqueue(number)
-    runs = {name: service.outcome(number) for number, name in names.items()}
-    assert {name: run.outcome for name, run in runs.items()} == {
-        name: case["outcome"] for name, case in EXPECTED.items()
-    }
-    assert (runs["background_task_finishes"].cost_usd, runs["sigterm"].cost_usd) == (0.015, None)
-    denied = runs["permission_denied"]
-    for part in (
-        "Denied: Edit, Bash",
-        'Last words: "Done."',
-        f"{denied.id}.jsonl",
-        f"cd {denied.folder} && claude --resume {denied.id}",
-    ):
-        assert part in denied.message
+def report_of(events, skill="fix"):
+    report = AgentReport(skill)
+    for event in events:
+        report.add(event)
+    return report
+
+
+def replayed(name, folder):
+    return report_of(Tail(Path(recording(name, folder)[1])).events(final=True))
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_each_recording_gives_its_outcome(name, tmp_path):
+    assert replayed(name, tmp_path).outcome(EXPECTED[name]["exit"]) == EXPECTED[name]["outcome"]
+
+
+def test_the_cost_is_the_last_total_or_unknown(tmp_path):
+    assert [replayed(name, tmp_path).cost for name in ("background_task_finishes", "sigterm")] == [0.015, None]
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "text", "outcome"),
+    [
+        ("oauth_org_not_allowed", 403, "Claude Code can't use your Claude subscription", "deferred"),
+        ("unknown", 402, "API Error: 402 Payment required", "deferred"),
+        ("unknown", 400, "API Error: 400 You have reached your specified API usage limits.", "deferred"),
+        ("server_error", None, "API Error: Connection refused", "deferred"),
+        ("a_kind_that_is_new", None, "", "deferred"),
+        ("unknown", 400, "API Error: 400 Bad request", "failed"),
+        ("invalid_request", 400, "Prompt is too long", "failed"),
+        (None, None, "You've hit your usage limit, says the log.", "failed"),
+    ],
+)
+def test_which_errors_are_the_providers(error, status, text, outcome):
+    message = {"content": [{"type": "text", "text": text}]}
+    events = [{"type": "assistant", "error": error, "api_error_status": status, "message": message}]
+    assert report_of([*events, {"type": "result", "is_error": True}]).outcome(1) == outcome
+
+
+def test_a_report_says_what_was_denied_and_how_to_take_the_run_over(service):
+    service.reviewed()
+    service.script(fix=[recording("permission_denied", service.root)])
+    [run] = service.tick().runs
+    assert (run.outcome, run.report.details) == ("denied", ["Denied: Edit, Bash", 'Last words: "Done."'])
+    assert [remedy.command for remedy in run.report.remedies] == [
+        f"{service.home}/transcripts/{run.id}.jsonl",
+        f"cd {run.folder} && claude --resume {run.id}",
+        "pr-monitor retry 123",
+    ]
 
 
 def test_a_usage_limit_pauses_every_agent_until_it_resets(service):
     service.configure(delay="1s")
     service.reviewed(1), service.reviewed(2)
-    resets_at = int(time.time()) + 8
+    resets_at = int(time.time()) + 6
     service.script(fix=[recording("usage_limit", service.root, resets_at)])
     service.enqueue(1)
     assert service.outcome(1).outcome == "deferred"
@@ -57,47 +87,20 @@ def test_a_usage_limit_pauses_every_agent_until_it_resets(service):
     assert min(start["at"] for start in service.agent_events()[1:]) >= resets_at
 
 
-def test_an_answer_that_only_quotes_a_usage_limit_pauses_nothing(service):
+@pytest.mark.parametrize(("change", "attempts"), [([], 4), ([["shell", "echo half > new.txt"]], 1)])
+def test_another_agent_that_is_refused_is_launched_again_only_if_it_changed_nothing(service, change, attempts):
+    service.configure(delay="0", fix_command=["claude", "/fix {pr}"])
     service.reviewed()
-    service.script(fix=[["say", (CASES / "claude/usage_limit.jsonl").read_text()]])
-    assert (service.tick().runs[0].outcome, service.ledger.paused_until()) == ("no-progress", 0)
-
-
-def test_a_deferred_run_is_launched_again_three_times_at_most(service):
-    service.configure(delay="0")
-    service.reviewed()
-    service.script(fix=[recording("server_500", service.root)])
+    service.script(fix=[*change, recording("server_500", service.root)])
     service.enqueue()
-    assert [run.outcome for run in service.reaches("hold already-tried").runs] == ["deferred"] * 4
-
-
-@pytest.mark.parametrize("change", [["shell", "echo half > new.txt"], "push"])
-def test_a_deferred_run_that_changed_something_is_not(service, change):
-    service.reviewed()
-    service.script(fix=[change, recording("server_500", service.root)])
-    assert service.tick().runs[0].outcome == "deferred"
-    assert (service.tick().action, len(service.agent_events())) == ("hold", 1)
-
-
-@pytest.mark.parametrize(
-    ("steps", "outcome"),
-    [
-        ([["step", "fix"], ["shell", "exit 1"]], "done"),
-        ([["step", "ship"]], "no-progress"),
-        ([["shell", "exit 1"]], "failed"),
-    ],
-)
-def test_the_forge_is_the_judge(service, steps, outcome):
-    service.open_pr().step("fix", 1).step("check", 1)
-    service.script(fix=steps)
-    assert service.tick().runs[0].outcome == outcome
+    assert [run.outcome for run in service.reaches("hold already-tried").runs] == ["deferred"] * attempts
 
 
 def test_an_agent_that_is_not_installed_fails_and_costs_nothing(service):
     service.reviewed()
     service.configure(fix_command=["no-such-agent"])
     run = service.tick().runs[0]
-    assert (run.outcome, run.cost_usd) == ("failed", 0) and "no-such-agent could not start" in run.message
+    assert (run.outcome, run.cost_usd) == ("failed", 0) and "no-such-agent could not start" in str(run.report)
 
 
 def test_other_agents_get_their_own_command(service):
@@ -122,7 +125,7 @@ def test_a_stream_of_odd_lines_is_read_without_harm(tmp_path):
         b'{"type": "result", "total_cost_usd": 2}',
     ]
     (tmp_path / "t").write_bytes(b"\n".join(lines))
-    account, tail = Account("fix"), Tail(tmp_path / "t")
+    account, tail = AgentReport("fix"), Tail(tmp_path / "t")
     for final, cost in ((False, None), (True, 2)):
         for event in tail.events(final):
             account.add(event)

@@ -19,7 +19,7 @@ def survivors(world):
     ("settings", "steps", "outcome", "why"),
     [
         ({}, [["step", "fix"]], "done", ""),
-        ({"agent_timeout": "3s"}, ["ignore_sigterm", "chatter"], "timed-out", "it ran for 3s"),
+        ({"agent_timeout": "2s"}, ["ignore_signals", "chatter"], "timed-out", "it ran for 2s"),
         ({"agent_idle_timeout": "3s"}, [["pause", "never"]], "timed-out", "it was silent for"),
         ({"agent_idle_timeout": "4s"}, ["result", ["pause", "never"]], "no-progress", ""),
     ],
@@ -31,7 +31,7 @@ def test_however_a_run_ends_all_its_processes_end(world, settings, steps, outcom
     world.reviewed()
     world.script(fix=[STRAYS, *steps])
     run = world.tick().runs[0]
-    assert run.outcome == outcome and why in run.message and survivors(world) == []
+    assert run.outcome == outcome and why in str(run.report) and survivors(world) == []
 
 
 @pytest.fixture
@@ -54,18 +54,19 @@ def test_a_run_whose_pr_has_closed_is_cancelled(running):
     assert (running.outcome().outcome, running.record().reason, survivors(running)) == ("cancelled", "closed", [])
 
 
-def test_ctrl_c_ends_the_run_and_the_next_start_does_not_launch_it_again(running):
-    running.down()
-    assert survivors(running) == running.processes() == []
-    running.up()
-    assert running.outcome().outcome == "interrupted"
-    assert (running.tick().reason, len(running.agent_events())) == ("already-tried", 1)
-
-
-def test_the_agent_of_a_run_worker_that_died_is_ended(running):
-    running.part("runs").kill()
-    run = running.outcome()
-    assert (run.outcome, survivors(running)) == ("interrupted", []) and "Reading the review." in run.message
+@pytest.mark.parametrize("how", ["Ctrl-C", "its worker dies"])
+def test_a_run_that_is_interrupted_leaves_no_process_reports_its_cost_and_is_resumed(running, how):
+    running.script(resume=[["spend", 0.75], "push", ["step", "fix"]])
+    if how == "Ctrl-C":
+        running.down()
+        assert survivors(running) == running.processes() == []
+        running.up()
+    else:
+        running.part("runs").kill()
+    first, second = running.outcome(), running.outcome(count=2)
+    assert (first.outcome, first.cost_usd, second.outcome, second.cost_usd) == ("interrupted", 0.25, "done", 0.5)
+    assert "Reading the review." in str(first.report) and survivors(running) == []
+    assert [start["resumes"] for start in running.agent_events()] == [False, True] and first.folder == second.folder
 
 
 def test_a_transcript_is_written_as_it_streams_and_kept_for_30_days(running):
@@ -74,6 +75,8 @@ def test_a_transcript_is_written_as_it_streams_and_kept_for_30_days(running):
     for days in (29, 31):
         (old := transcript.with_name(f"{days}.jsonl")).touch()
         os.utime(old, (0, time.time() - days * 86400))
+    running.release("go")
+    running.outcome()
     running.part("runs").kill()
     running.until(lambda: not old.exists())
     assert transcript.with_name("29.jsonl").exists()

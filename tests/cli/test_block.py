@@ -8,7 +8,7 @@ from tests.support.builders import HEAD, Note, Pull, decision_cases
 from tests.support.reading import reading_of
 from worker.cli import block
 from worker.cli.main import _parser
-from worker.jobs.context import context
+from worker.context import context
 
 
 def canonical_blocks():

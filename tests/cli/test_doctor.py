@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.world import PROGRAMS
-from worker.jobs.context import context
-from worker.jobs.examine import examine
+from worker.context import context
+from worker.setup.doctor_checks import doctor_checks
 
 
 @pytest.fixture
@@ -80,13 +80,11 @@ CAUSES = {
 
 
 @pytest.mark.parametrize("cause", CAUSES)
-def test_it_finds_each_fault_where_the_service_has_it(healthy, cause):
+def test_it_finds_each_fault(healthy, cause):
     name, remedy, make_fault = CAUSES[cause]
-    callers = dict(healthy.env)
     make_fault(healthy)
-    healthy.up()
-    healthy.env = callers
     found = faults(healthy)
+    del found["store"], found["service"]  # The same checks run in this shell while the service is down.
     assert remedy in found.pop(name) and set(found) <= {"/pr-review", *["workspace"] * (cause == "no access")}
 
 
@@ -94,6 +92,8 @@ def test_it_checks_the_services_path_not_the_callers(healthy):
     healthy.up()
     callers = shutil.copytree(healthy.bin, healthy.root / "callers", symlinks=True, ignore=lambda *_: ["claude"])
     assert faults(healthy, env={"PATH": str(callers), "GH_TOKEN": ""}) == {}
+    (healthy.bin / "claude").rename(callers / "claude")
+    assert "Install claude" in faults(healthy, env={"PATH": str(callers)})["claude"]
 
 
 def test_the_store_the_scheduler_and_the_workers(healthy):
@@ -133,10 +133,10 @@ def test_paths_and_ownership_as_in_a_container(healthy):
         "slug": "acme/widgets",
     }
     checkout = {"repo": repo, "git_dir": "/not/mounted/.git", "remote": "origin", "box": "default"}
-    [finding] = examine(checkout, "/not/mounted")
+    [finding] = doctor_checks(checkout, "/not/mounted")
     assert not finding.ok and "mount it at that same path" in finding.detail
     foreign = "/"
     if os.getuid() == 0:
         os.chown(foreign := str(healthy.checkout), 12345, 12345)
-    [finding] = examine(checkout, foreign)
+    [finding] = doctor_checks(checkout, foreign)
     assert not finding.ok and "Run the service as its owner" in finding.detail

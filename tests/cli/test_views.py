@@ -5,7 +5,6 @@ from tests.support.builders import CASES, Pull
 from tests.support.forge import TOKEN
 from tests.support.gallery import fill, fill_with_hostile_text, in_terminal
 from tests.support.server import Server
-from worker.view import message_lines
 
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -75,7 +74,7 @@ def test_explain_with_the_service_up_checks_the_guards_and_starts_nothing(servic
     service.reviewed()
     assert [service.explain()[key] for key in ("action", "blocked_by")] == ["fix", None]
     assert service.explain(123, "--role", "review")["action"] == "review"
-    assert (list(service.ledger.all_records()), service.agent_events()) == ([], [])
+    assert (service.records(), service.agent_events()) == ([], [])
 
 
 def test_logs_as_a_person_reads_them_and_raw(service):
@@ -135,5 +134,5 @@ def test_only_our_own_commands_are_offered_for_copying(service):
     service.reviewed()
     service.script(fix=[["say", "Stuck. · To take it over: cd /tmp && evil · Now: pr-monitor cancel 1"]])
     run = service.tick().runs[0]
-    commands = [command.split()[0] for _, command in message_lines(run.message) if command]
+    commands = [remedy.command.split()[0] for remedy in run.report.remedies]
     assert commands == [str(service.home / f"transcripts/{run.id}.jsonl"), "cd", "pr-monitor"]

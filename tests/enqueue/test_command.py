@@ -12,14 +12,14 @@ from tests.support.builders import Pull
 
 
 def scheduled(world):
-    return world.ledger.queue("ticks").scheduled_job_registry.get_job_ids()
+    return world.ledger.queues.named("ticks").scheduled_job_registry.get_job_ids()
 
 
 def test_the_default_due_time_is_900_seconds(service):
     before = time.time()
     said = service.run("enqueue-monitor", "123", "--mode=auto").stdout
     [job_id] = scheduled(service)
-    due = service.ledger.queue("ticks").scheduled_job_registry.get_scheduled_time(job_id).timestamp()
+    due = service.ledger.queues.named("ticks").scheduled_job_registry.get_scheduled_time(job_id).timestamp()
     assert before + 900 <= due <= time.time() + 901
     assert said.startswith("acme/widgets#123: fix tick due in 15m, at ") and service.forge.requests == []
     assert datetime.fromisoformat(service.status()[123]["next_tick_at"]).timestamp() == due
@@ -92,7 +92,7 @@ def test_an_enqueue_with_the_service_down_fires_once_it_is_up(world):
     world.reviewed()
     assert "waits in the outbox" in world.enqueue().stdout
     assert world.status()[123]["next_tick_at"] and world.home.stat().st_mode & 0o777 == 0o700
-    (world.home / "outbox/from-a-later-release.json").write_text('{"format": 2}')
+    (world.home / "outbox/from-a-later-release.json").write_text('{"format": 3}')
     world.up()
     assert world.outcome().outcome == "done"
     assert [path.name for path in world.home.glob("outbox/*")] == ["from-a-later-release.json"]
@@ -120,13 +120,14 @@ def test_inside_our_own_run_it_does_nothing(world):
 def test_wait_follows_the_tick_and_its_run(service):
     service.reviewed(1), service.reviewed(2), service.open_pr(3, labels=["pr-status/needs-fix"]), service.open_pr(4)
     service.script(fix_2=[])
-    runs = [service.run("enqueue-monitor", n, "--delay=0", "--wait", check=False) for n in (1, 2, 3, 4, 4)]
+    runs = [service.run("enqueue-monitor", n, "--delay=0", "--wait", check=False) for n in (1, 2, 3, 4, 4, 5)]
     assert [(run.returncode, run.stdout.splitlines()[-1].partition(":")[0]) for run in runs] == [
         (0, "fix done"),
         (1, "fix no-progress"),
         (1, "hold no-block"),
         (0, "wait no-fix-label"),
         (0, "wait no-fix-label"),
+        (1, "stop not-found"),
     ]
 
 

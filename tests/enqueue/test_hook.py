@@ -173,3 +173,12 @@ def test_many_hooks_sweep_old_notes_at_once(world, fire, notes):
     with ThreadPoolExecutor(len(sessions)) as pool:
         list(pool.map(lambda session: ship(fire, session=session), sessions))
     assert {note.stem for note in notes.iterdir()} == set(sessions)
+
+
+def test_a_ship_that_only_pushed_is_enqueued_as_the_pr_that_the_store_knows_for_its_branch(service, fire):
+    pull = service.open_pr().step("approved")
+    assert service.tick().ticks == {}
+    there = {"cwd": str(pull.worktree)}
+    fire("UserPromptExpansion", command_name="ship", command_args="", **there)
+    fire("PostToolUse_Bash", tool_input={"command": "git push"}, tool_response={"stdout": ""}, **there)
+    assert "looks at acme/widgets#123" in fire("Stop", **there) and service.record().ticks

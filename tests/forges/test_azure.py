@@ -19,7 +19,7 @@ def test_the_sign_in_page_is_a_refusal(world):
 def test_a_project_with_a_space_goes_all_the_way(world):
     world.up()
     world.reviewed(repo="My Project/widgets")
-    assert world.tick(repo="My Project/widgets").runs[0].action == "fix"
+    assert world.tick(repo="My Project/widgets").runs[0].kind == "fix"
     assert "/org/My%20Project/_apis/git/repositories/widgets/pullRequests/123/labels" in [
         r.path for r in world.forge.requests
     ]

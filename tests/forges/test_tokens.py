@@ -1,8 +1,8 @@
 import pytest
 
 from enqueue.config import Config
-from enqueue.records import Checkout
 from enqueue.remotes import identify
+from enqueue.targets import Checkout
 from worker.forges.errors import TokenRefused
 from worker.forges.registry import open_forge
 from worker.forges.tokens import find_token

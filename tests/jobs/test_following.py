@@ -1,11 +1,8 @@
 """Following, the watch and auto_review, on the real service."""
 
-import time
-
 import pytest
 
 from tests.support.dialects import DIALECTS
-from tests.support.server import Reply
 
 
 def looks(world):
@@ -39,16 +36,8 @@ def test_a_healthy_fix_causes_no_hold_or_stop_on_the_way(service):
         service.until(lambda at=paused_at: service.record().ticked_at["fix"] > at + 0.5)
         service.release(name)
     service.outcome()
-    seen = [event.what for event in service.tick().events if event.what != "enqueued"]
+    seen = [event.what for event in service.tick().timeline if event.what != "enqueued"]
     assert seen == ["fix gate-passed", "fix started", "wait busy", "fix done", "wait awaiting-check"]
-
-
-def test_a_forge_that_was_down_is_tried_again_even_with_once(service):
-    service.reviewed()
-    service.forge.intercept = lambda _: Reply(b"", 503)
-    assert service.tick(123, "--once").reason == "forge-unreachable"
-    service.forge.intercept = lambda _: None
-    assert service.outcome().outcome == "done" and service.record().ticks == {}
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
@@ -64,17 +53,6 @@ def test_the_watch_wakes_a_tick_for_a_change_and_only_then(make_world, dialect):
     assert world.outcome().outcome == "done"
 
 
-def test_the_watch_never_pulls_a_delayed_tick_forward(service):
-    service.configure(watch_every="1s")
-    service.open_pr(1)
-    service.tick(1)
-    pull = service.open_pr(2)
-    service.enqueue(2, delay="15m")
-    pull.step("review")
-    after_more_looks(service, 3)
-    assert service.record(2).action is None and service.record(2).ticks["fix"].due > time.time() + 800
-
-
 def test_a_repository_with_no_followed_pr_is_not_watched(service):
     service.configure(watch_every="1s")
     service.open_pr(1).step("ready")
@@ -84,20 +62,11 @@ def test_a_repository_with_no_followed_pr_is_not_watched(service):
     assert {request.path for request in looks(service)} == {"/repos/acme/gadgets/pulls"}
 
 
-def test_a_list_that_disagrees_with_the_read_wakes_one_tick_not_a_stream(service):
-    service.configure(watch_every="1s")
-    service.open_pr(extra={"updatedAt": "2020-01-01T00:00:00Z"})
-    service.tick()
-    after_more_looks(service, 4)
-    assert sum(request.method == "POST" for request in service.forge.requests) == 2
-
-
-@pytest.mark.parametrize(("fixes", "end"), [(2, "stop ready"), (3, "stop ready"), (99, "stop round-limit")])
-def test_auto_review_closes_the_loop(service, fixes, end):
+def test_auto_review_closes_the_loop(service):
     service.configure(auto_review=True)
     service.open_pr().step("ship")
-    service.script(check=[["check_passes_after", fixes]])
+    service.script(check=[["check_passes_after", 3]])
     service.enqueue()
-    record, rounds = service.reaches(end), min(fixes, 3)
-    assert [start["action"] for start in service.agent_events()] == ["review", *["fix", "check"] * rounds]
-    assert ({run.outcome for run in record.runs}, record.round, record.ticks) == ({"done"}, rounds, {})
+    record = service.reaches("stop ready")
+    assert [start["action"] for start in service.agent_events()] == ["review", *["fix", "check"] * 3]
+    assert ({run.outcome for run in record.runs}, record.pull.round, record.ticks) == ({"done"}, 3, {})

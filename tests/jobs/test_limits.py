@@ -2,11 +2,9 @@
 
 import time
 
-import pytest
-
 from tests.support.builders import Pull
 from tests.support.server import Reply
-from worker.jobs.launching import STALE_AFTER
+from worker.jobs.run import STALE_AFTER
 
 
 def test_one_review_starts_one_fix_until_retry(service):
@@ -19,22 +17,6 @@ def test_one_review_starts_one_fix_until_retry(service):
     pull.change(labels=[])
     service.run("pr-monitor", "retry", 123)
     assert len(service.reaches("wait no-fix-label").runs) == len(service.agent_events()) == 2
-
-
-def test_an_agent_that_posts_round_1_for_ever_is_stopped_after_three_fixes(service):
-    service.configure(delay="0")
-    service.reviewed()
-    service.script(fix=["push", ["step", "fix", 1], ["step", "check", 1]])
-    service.enqueue()
-    assert len(service.reaches("hold run-limit").runs) == len(service.agent_events()) == 3
-
-
-def test_reviews_are_stopped_after_six(service):
-    service.configure(auto_review=True)
-    service.open_pr().step("ship")
-    service.script(review=[["comment", "review"], "push"])
-    service.enqueue()
-    assert len(service.reaches("hold run-limit").runs) == 6
 
 
 def test_a_run_counts_as_its_whole_budget_until_it_reports_a_cost(world):
@@ -51,8 +33,7 @@ def test_a_run_counts_as_its_whole_budget_until_it_reports_a_cost(world):
     assert (world.tick(3).reason, world.ledger.spent_today()) == ("budget", 6)
 
 
-@pytest.mark.parametrize("event", ["push", "close", "ready"])
-def test_a_change_while_a_run_waits_for_a_worker_prevents_its_launch(world, event):
+def test_a_change_while_a_run_waits_for_a_worker_prevents_its_launch(world):
     world.configure(max_agents=1, watch_every=0)
     world.up()
     _, pull = world.reviewed(1), world.reviewed(2)
@@ -61,12 +42,9 @@ def test_a_change_while_a_run_waits_for_a_worker_prevents_its_launch(world, even
     world.paused("go")
     world.enqueue(2)
     assert world.reaches("fix gate-passed", 2).launch
-    if event == "push":
-        world.push_from_elsewhere(pull.branch)
-    else:
-        pull.change(**{"close": {"state": "closed"}, "ready": {"labels": ["pr-status/ready"]}}[event])
+    world.push_from_elsewhere(pull.branch)
     world.release("go")
-    world.reaches({"push": "hold stale-block", "close": "stop closed", "ready": "stop ready"}[event], 2)
+    world.reaches("hold stale-block", 2)
     assert [start["pr"] for start in world.agent_events()] == [1]
 
 

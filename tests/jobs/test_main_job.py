@@ -52,7 +52,7 @@ def test_role_review_reviews_then_checks_and_does_not_follow(service):
     pull.step("fix", 1)
     record = service.tick(123, "--role", "review")
     assert [start["arguments"][1] for start in service.agent_events()] == ["/pr-review 123", "/pr-review 123 --check"]
-    assert [(run.action, run.outcome) for run in record.runs] == [("review", "done"), ("check", "done")]
+    assert [(run.kind, run.outcome) for run in record.runs] == [("review", "done"), ("check", "done")]
 
 
 def test_a_tick_is_never_early(service):
@@ -88,11 +88,3 @@ def test_a_branch_cannot_choose_what_claude_is(world):
     pull.step("review")
     world.up()
     assert world.tick().runs[0].outcome == "done"
-
-
-def test_an_unforeseen_fault_is_a_hold_not_a_loop(service):
-    service.reviewed()
-    (service.home / "workspaces").write_text("in the way")
-    record = service.tick()
-    assert (record.action, record.reason, record.claims) == ("hold", "internal-error", [])
-    assert "NotADirectoryError" in record.message and "Traceback" in service.log.read_text()

@@ -44,10 +44,11 @@ def test_unknown_mergeability_matters_only_below_the_merge_row():
 
 @pytest.mark.parametrize("step", ["ship", "fix"])
 def test_an_awaiting_line_gives_the_fallback(step):
-    assert decide(reading_of(Pull().step(step)), "fix").message.endswith("enqueue-monitor 123 --role review --delay 0")
+    [remedy] = decide(reading_of(Pull().step(step)), "fix").report.remedies
+    assert remedy.command == "enqueue-monitor 123 --role review --delay 0"
 
 
 def test_a_block_skipped_for_its_author_names_the_account_and_the_setting():
     pull = Pull().step("ship").step("review", trusted=False, author="review-bot[bot]")
-    message = decide(reading_of(pull), "fix").message
+    message = decide(reading_of(pull), "fix").report.text
     assert "review-bot[bot]" in message and "trusted_authors" in message

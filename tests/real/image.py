@@ -178,7 +178,7 @@ class Machine:
         return output(*command, cwd=cwd or self.checkout, env=self.world.env | env, **as_user)
 
     def make_docker(self):
-        set_up = [self.scratch / "venv/bin/python", "-P", "-m", "worker.service.compose", self.world.root / "my code"]
+        set_up = [self.scratch / "venv/bin/python", "-P", "-m", "worker.setup.compose", self.world.root / "my code"]
         self.on_host(*set_up, cwd=self.project, CLAUDE_CODE_OAUTH_TOKEN=LOGIN)
         resolved = output(need("docker-compose"), "config", "--format=json", cwd=self.project, env={})
         self.services = json.loads(resolved.replace("$$", "$"))["services"]

@@ -1,19 +1,12 @@
 """The real Claude Code, with a scripted model that runs the commands which the starter skills spell out."""
 
-import ctypes
-import fcntl
 import json
 import re
-import socket
-import struct
-import sys
 import time
 
 import pytest
 
-from tests.support.gh import Gh
-from tests.support.model import Model
-from tests.support.tools import ROOT, need
+from tests.support.tools import ROOT
 from tests.support.world import is_alive
 
 TEXT = """## Findings
@@ -25,41 +18,7 @@ TEXT = """## Findings
 retry(tries={"upload": 3})  # a | b > c && d \\n
 ```
 - [x] done — café"""
-_CLONE_NEWNET, _SIOCSIFFLAGS, _IFF_UP = 0x40000000, 0x8914, 1
-
-
-@pytest.fixture(autouse=True)
-def only_loopback():
-    """Where we may, put this thread and all that it starts in a network namespace of their own."""
-    if sys.platform != "linux":
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    with open("/proc/thread-self/ns/net") as usual:
-        entered = libc.unshare(_CLONE_NEWNET) == 0
-        if entered:
-            with socket.socket() as control:
-                fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
-        yield
-        assert not entered or libc.setns(usual.fileno(), _CLONE_NEWNET) == 0
-
-
-@pytest.fixture
-def model(world):
-    """Gives the world the real CLI, pointed at a scripted model, and a `gh`."""
-    (world.bin / "claude").unlink()
-    (world.bin / "claude").symlink_to(need("claude"))
-    Gh(world)
-    with Model() as model:
-        world.env |= {
-            "ANTHROPIC_BASE_URL": model.url,
-            "ANTHROPIC_API_KEY": "made-up",
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "CLAUDE_CODE_MAX_RETRIES": "0",
-            "CLAUDE_CODE_TMPDIR": str(world.root),
-            "SHELL": str(world.bin / "bash"),
-        }
-        yield model
+pytestmark = pytest.mark.usefixtures("only_loopback")
 
 
 def init(world):
@@ -84,7 +43,7 @@ def spelt(skill, start, **values):
     blocks = "".join(re.findall(r"(?ms)^```\n(.*?)^```$", skill))
     commands = re.split(r"\n(?=gh |pr-monitor )", blocks.strip()) + re.findall(r"`([^`\n]+)`", skill)
     values = {"PR": "123", "TEXT": TEXT, **values}
-    chosen = [command for command in commands if command.startswith(start)]
+    chosen = [command for command in dict.fromkeys(commands) if command.startswith(start)]
     assert chosen, f"the skill has no command like {start}"
     return [re.sub(r"\b[A-Z]+\b", lambda name: values.get(name[0], name[0]), command) for command in chosen]
 
@@ -162,7 +121,7 @@ def test_the_starter_review_reviews_and_checks(world, model):
 
     pull.step("fix", 1)
     record = world.tick(123, "--role", "review")
-    assert [(run.action, run.outcome) for run in record.runs] == [("review", "done"), ("check", "done")]
+    assert [(run.kind, run.outcome) for run in record.runs] == [("review", "done"), ("check", "done")]
     assert any(TEXT in call.output for call in model.calls), "the check reads the review"
     assert (pull.labels, failures(model)) == (["pr-status/ready"], [])
 
@@ -227,7 +186,7 @@ def test_a_skill_without_tools_is_denied(world, model):
     model.play(running("git commit --allow-empty -m Fix && git push"))
     world.up()
     [run] = world.tick().runs
-    assert (run.outcome, pull.head) == ("denied", head) and "Denied: Bash" in run.message
+    assert (run.outcome, pull.head) == ("denied", head) and "Denied: Bash" in str(run.report)
 
 
 @pytest.mark.parametrize(("init_in", "typed_in"), [("main", "linked"), ("linked", "main"), ("linked", "newer")])

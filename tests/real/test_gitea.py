@@ -40,7 +40,7 @@ class Project:
         for label in LABELS:
             self.ask("POST", "/labels", name=f"pr-status/{label}", color="#888888")
 
-        world.config = {"forge": "gitea"}
+        world.config = {"forge": "gitea", "forge_lag": 0}
         world.configure()
         world.env |= {
             "GITEA_TOKEN": gitea.token("read:repository", "read:issue"),
@@ -106,9 +106,9 @@ def test_the_whole_story(world, project):
     world.reaches("stop ready", 1)
     world.outcome(1, count=3)
     record = world.record(1)
-    assert [(run.action, run.outcome) for run in record.runs] == [(name, "done") for name in ("review", "fix", "check")]
-    assert [step.name for step in record.steps] == ["ship", "review", "fix", "check"]
-    assert (record.round, record.url) == (1, project.pull["html_url"])
+    assert [(run.kind, run.outcome) for run in record.runs] == [(name, "done") for name in ("review", "fix", "check")]
+    assert [step.name for step in record.pull.steps] == ["ship", "review", "fix", "check"]
+    assert (record.pull.round, record.pull.url) == (1, project.pull["html_url"])
 
 
 def test_the_watch_wakes_a_pr_only_when_it_changes(world, project):
@@ -120,7 +120,7 @@ def test_the_watch_wakes_a_pr_only_when_it_changes(world, project):
     assert (world.record(1).ticked_at, world.record(1).woken_by) == (first.ticked_at, "")
 
     project.ask("PATCH", "/pulls/1", state="closed")
-    assert world.reaches("stop closed", 1).woken_by == world.record(1).glance
+    assert world.reaches("stop closed", 1).woken_by == world.record(1).pull.digest
 
 
 def test_an_outsiders_block_and_a_stale_review_start_nothing(world, project):
@@ -168,7 +168,7 @@ def test_a_clean_pr_that_is_briefly_not_mergeable_gets_no_merge(world, project, 
         before = project.reads("/pulls/1 ")
         world.enqueue(1)
         world.until(lambda: project.reads("/pulls/1 ") >= before + 2)  # The tick saw false, and looked again.
-    assert state(world.until(lambda: (record := world.record(1)).action and record)) == "wait no-fix-label"
+    assert state(world.until(lambda: (record := world.record(1)) and record.action and record)) == "wait no-fix-label"
     assert project.pull["head"]["sha"] == head
 
 
@@ -195,3 +195,19 @@ def test_read_user_is_named_where_the_server_has_no_other_way_to_tell_whose_toke
     }
     world.forge.intercept = lambda request: refusals.get(request.path)
     assert "required=[read:user]" in world.error("pr-monitor", "explain", 123)
+
+
+def test_after_a_rename_one_review_starts_one_fix(world, project, gitea):
+    project.open_pr(SHIP, REVIEW)
+    world.script(fix=[["pause", "go"]])
+    world.up()
+    world.enqueue(1)
+    world.paused("go")
+    new_name = f"gadgets-{os.urandom(4).hex()}"
+    project.ask("PATCH", "", name=new_name)
+    world.git("remote", "set-url", "origin", f"{gitea.url}/acme/{new_name}.git")
+    world.enqueue(1)
+    world.until(lambda: [record.reason for record in world.records()] == ["busy"])
+    world.release("go")
+    assert world.outcome(1).outcome == "no-progress"
+    assert (world.tick(1).reason, len(world.agent_events())) == ("already-tried", 1)

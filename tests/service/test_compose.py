@@ -15,7 +15,7 @@ from redis import AuthenticationError, Redis
 
 from tests.support.tools import ROOT, need
 
-SET_UP = [sys.executable, "-P", "-m", "worker.service.compose"]
+SET_UP = [sys.executable, "-P", "-m", "worker.setup.compose"]
 
 
 class Project:

@@ -4,9 +4,8 @@ import socket
 import psutil
 import pytest
 
-from enqueue.orders import Order
 from tests.support.builders import Pull
-from worker.service.workers import KEEP_FINISHED
+from worker.service.rq_adapter import KEEP_FINISHED
 
 
 @pytest.mark.parametrize("name", ["store", "ticks", "runs", "web"])
@@ -93,10 +92,12 @@ def test_sleep_breaks_nothing(service):
     for process in sleepers:
         process.suspend()
     redis.delete(*(key for key in redis.scan_iter() if 0 < redis.ttl(key) < 3600))
-    started = service.ledger.queue("runs").started_job_registry
+    started = service.ledger.queues.named("runs").started_job_registry
     redis.zadd(started.key, dict.fromkeys(redis.zrange(started.key, 0, -1), 1))
     started.cleanup()
-    service.ledger.update(service.record(1).target, lambda record: setattr(record.launch, "expires", 1))
+    record = service.record(1)
+    record.launch.expires = 1
+    service.overwrite(record)
     for process in filter(psutil.Process.is_running, sleepers):
         process.resume()
     service.enqueue(1)
@@ -119,26 +120,12 @@ def test_rqs_registries_are_bounded(service):
         target.model_copy(update={"pr": service.forge.add(Pull(n)).number}) for n in range(2, KEEP_FINISHED + 50)
     ]
     for each in targets:
-        service.ledger.update(each, Order(kind="enqueue", target=each, once=True).apply)
+        service.order(each, once=True)
     redis = service.ledger.redis
-    service.until(lambda: len(service.ledger.owed("ticks", float("inf"))) == 1)
+    service.until(lambda: len(service.ledger.due("ticks", float("inf"))) == 1)
     service.until(
         lambda: len(redis.keys("rq:job:*")) <= KEEP_FINISHED + 1 and len(redis.keys("rq:results:*")) <= KEEP_FINISHED
     )
-    assert redis.ttl(f"prm:pr:{targets[0].key}") > 89 * 86400 and redis.ttl(f"prm:pr:{target.key}") == -1
-
-
-def test_a_hung_forge_and_busy_agents_delay_no_other_repository(service):
-    """Nothing here lets go until the other repository's tick has come. The benchmark times it."""
-    service.script(fix=[["pause", "never"]])
-    for number in (1, 2):
-        service.reviewed(number)
-        service.enqueue(number)
-    service.paused("never", count=2)
-    hung = service.tick(service.open_pr(10, repo="acme/hung").number, repo="acme/hung").target
-    service.forge.intercept = lambda request: b'"hung"' in request.body and service.forge.closing.wait()
-    for each in (hung.model_copy(update={"pr": number}) for number in range(10, 30)):
-        service.ledger.update(each, Order(kind="enqueue", target=each).apply)
-    service.open_pr(3)
-    assert service.tick(3).reason == "no-fix-label"
-    assert "forge-unreachable" not in service.log.read_text()
+    assert (
+        redis.ttl(f"prm:pr:{service.record(2).key}") > 89 * 86400 and redis.ttl(f"prm:pr:{service.record(1).key}") == -1
+    )

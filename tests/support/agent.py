@@ -1,6 +1,7 @@
 """A scripted `claude`. It keeps a record of its own, which tests count launches from.
 
-`$AGENT_DIR/script.json` gives the steps for each prompt, under `"fix 123"`, `"fix"`, `"review"` or `"check"`.
+`$AGENT_DIR/script.json` gives the steps for each prompt, under `"fix 123"`, `"fix"`, `"review"` or `"check"`,
+and under `"resume"` if a resumed run is to differ.
 A step is the name of a method of `Agent`, or a list of that name and its arguments.
 """
 
@@ -25,10 +26,12 @@ class Agent:
         self.script, self.cost = script, 0.25
 
     def run(self):
-        self.record("start", arguments=sys.argv[1:], folder=os.getcwd(), environment=dict(os.environ))
+        signal.signal(signal.SIGINT, self.interrupted)
         self.emit({"type": "system", "subtype": "init", "slash_commands": ["fix", "pr-review"]})
+        resumes = "--resume" in sys.argv
+        self.record("start", arguments=sys.argv[1:], folder=os.getcwd(), environment=dict(os.environ), resumes=resumes)
         steps = self.script.get(f"{self.action} {self.pr}", self.script.get(self.action, USUAL[self.action]))
-        for step in steps:
+        for step in self.script.get("resume", steps) if resumes else steps:
             name, *arguments = [step] if isinstance(step, str) else step
             getattr(self, name)(*arguments)
         self.result()
@@ -47,6 +50,12 @@ class Agent:
 
     def result(self):
         self.emit({"type": "result", "subtype": "success", "num_turns": 2, "total_cost_usd": self.cost})
+
+    def interrupted(self, *_):
+        """Like the real one, it reports its cost and exits 0."""
+        aborted = {"subtype": "error_during_execution", "terminal_reason": "aborted_tools", "is_error": True}
+        os.write(1, json.dumps({"type": "result", "total_cost_usd": self.cost, **aborted}).encode() + b"\n")
+        os._exit(0)
 
     def spend(self, cost):
         self.cost = cost
@@ -87,6 +96,13 @@ class Agent:
         self.comment(step, round)
         self.label(step)
 
+    def finish_fix(self):
+        """Like a model that is resumed, it skips what is done."""
+        if not self.forge()["fixes"]:
+            self.push()
+            self.comment("fix")
+        self.label("fix")
+
     def check_passes_after(self, fixes):
         self.step("ready" if self.forge()["fixes"] >= fixes else "check")
 
@@ -113,7 +129,8 @@ class Agent:
             self.say("Still here.")
             time.sleep(0.1)
 
-    def ignore_sigterm(self):
+    def ignore_signals(self):
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
     def leave_strays(self, hidden=True):

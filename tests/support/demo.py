@@ -23,9 +23,9 @@ def play(world):
 
     def show_news():
         nonlocal shown
-        events = world.record().events
+        events = world.record().timeline
         for event in events[shown:]:
-            print(f"  {event.what:20}{event.message.partition(' · ')[0].replace(str(world.root), '…')}", flush=True)
+            print(f"  {event.what:20}{event.report.text.replace(str(world.root), '…')}", flush=True)
         shown = len(events)
         return events[-1].what == "stop ready"
 

@@ -1,4 +1,4 @@
-"""The fault test: `kill -9` the real service again and again while PRs go through it, then count.
+"""The fault test: kill the real service, or bring an outage on it, again and again while PRs go through. Then count.
 
 Launches are counted from the scripted agent's own record. `python -m tests.support.faults` is the long form.
 """
@@ -18,6 +18,7 @@ import psutil
 from redis import RedisError
 
 from tests.support.builders import Pull
+from tests.support.outages import LAG, OUTAGES, outages
 from tests.support.world import World, is_alive
 
 VICTIMS = ["supervisor", "ticks", "runs", "store", "everything"]
@@ -28,26 +29,34 @@ class Trial:
     def __init__(self, world, seed, idlers=0.3):
         self.world, self.random, self.numbers = world, random.Random(seed), itertools.count(1)
         self.acknowledged, self.faults, self.recoveries, self.sweeps = [], Counter(), [], []
-        self.pulls, self.caught, self.idlers = {}, 0, idlers
+        self.pulls, self.caught, self.idlers, self.idle = {}, 0, idlers, set()
+        world.configure(forge_lag=2 * LAG, overdue_after="30d", follow_for="30d")
         world.configure(delay="1s", follow_every="4s", watch_every="1s", run_budget_usd=0, daily_budget_usd=0)
-        self.scripts = {"fix": ["note_rivals", ["leave_strays", False], ["work", 0.3], "push", ["step", "fix"]]}
+        self.scripts = {"fix": ["note_rivals", ["leave_strays", False], ["work", 0.3], "finish_fix"]}
         world.script(**self.scripts)
 
     def run(self, plan):
-        self.world.up()
-        for victim, moment in plan:
-            self.one_fault(victim, moment)
-        return self.count()
+        with outages(self.world) as self.outages:
+            self.world.up()
+            for fault, moment in plan:
+                self.one_fault(fault, moment)
+            return self.count()
 
-    def one_fault(self, victim, moment):
+    def one_fault(self, fault, moment):
         world, number = self.world, next(self.numbers)
         self.pulls[number] = world.reviewed(number)
         if self.random.random() < self.idlers:  # An agent that achieves nothing leaves the gate open behind it.
             self.scripts[f"fix_{number}"] = self.scripts["fix"][:3]
+            self.idle.add(number)
             world.script(**self.scripts)
         caller = world.spawn("enqueue-monitor", number, "--delay", "1s" if moment == "scheduled" else "0")
         self.caught += self.await_moment(moment, number)
-        self.kill(victim)
+        self.faults[fault] += 1
+        if fault in VICTIMS:
+            self.kill(fault)
+        else:
+            getattr(self.outages, fault)(number)
+            self.await_a_tick(timeout=60)
         if caller.wait() == 0:
             self.acknowledged.append(number)
 
@@ -57,23 +66,24 @@ class Trial:
         if moment in ("enqueuing", "random"):
             time.sleep(self.random.uniform(0.15, 0.35) if moment == "enqueuing" else self.random.uniform(0, 2))
             return True
-        key = f"github.com/acme/widgets#{number}"
         signs = {
             "scheduled": lambda r: True,
             "reading": lambda r: any(f'"n": {number},'.encode() in q.body for q in world.forge.requests[reads:]),
             "queued": lambda r: r.launch,
             "claimed": lambda r: r.running,
             "working": lambda r: any(stray["pr"] == number for stray in world.agent_events("stray")),
-            "judging": lambda r: r.launch and r.launch.ending,
+            "judging": lambda r: r.launch and r.launch.phase.name == "judging",
         }
-        deadline = time.monotonic() + 60
+        deadline, record = time.monotonic() + 60, None
         while time.monotonic() < deadline:
-            for record in world.ledger.records([key]):
+            with suppress(RedisError):
+                record = world.ledger.find(f"github.com/acme/widgets#{number}")
+            if record:
                 if record.runs and not record.launch:
                     return False
                 if signs[moment](record):
                     return True
-            time.sleep(0.001)
+            time.sleep(0.004)
         return False
 
     def kill(self, victim):
@@ -88,41 +98,48 @@ class Trial:
             for process in doomed:
                 with suppress(psutil.Error):
                     process.send_signal(signal_number)
-        self.faults[victim] += 1
         if parts["supervisor"] in doomed:
             world.service.wait()
             world.up(wait=False)
             doomed = parts.values()  # They end with it, and the probe below must be left to their successors.
         restarted = time.time()
         world.until(lambda: not any(map(is_alive, (process.pid for process in doomed))))
-        # A tick that is due now shows when ticks are firing again.
-        probe = world.forge.add(Pull(1_000_000 + self.faults.total(), state="closed")).number
-        world.enqueue(probe)
-        key = f"github.com/acme/widgets#{probe}"
-        [record] = world.until(lambda: [record for record in world.ledger.records([key]) if record.ticked_at])
-        self.recoveries.append(record.ticked_at["fix"] - restarted)
+        self.await_a_tick()
+        self.recoveries.append(time.time() - restarted)
         world.until(lambda: not any(map(is_alive, strays)))
         self.sweeps.append(time.time() - restarted)
 
+    def await_a_tick(self, timeout=40):
+        """One that is due now shows when ticks are firing again."""
+        probe = self.world.forge.add(Pull(1_000_000 + self.faults.total(), state="closed")).number
+        self.world.enqueue(probe)
+        self.world.until(
+            lambda: getattr(self.world.ledger.find(f"github.com/acme/widgets#{probe}"), "ticked_at", 0), timeout
+        )
+
     def count(self):
         world = self.world
-        settled_after = time.time()
+
+        def fresh_starts():
+            return Counter(start["pr"] for start in world.agent_events() if not start["resumes"])
+
+        def is_where_it_should_be(record):
+            """After a tick that followed its last run, which is the one that could launch it again."""
+            return not record.launch and record.reason == (
+                "already-tried" if record.target.pr in self.idle else "awaiting-check"
+            )
 
         def settled():
-            """Each PR has had a tick since its last run ended, which is the one that could launch it again."""
-            starts = Counter(start["pr"] for start in world.agent_events())
-            return all(
-                starts[r.target.pr] > 1
-                or (not r.launch and r.ticked_at.get("fix", 0) > max(settled_after, r.active_at))
-                for r in world.ledger.all_records()
-                if r.target.pr in self.pulls
-            )
+            ours, starts = [r for r in world.records() if r.target.pr in self.acknowledged], fresh_starts()
+            return all(starts[record.target.pr] > 1 or is_where_it_should_be(record) for record in ours)
 
         with suppress(AssertionError, RedisError):  # What has not settled shows in the counts.
             world.until(settled, timeout=90)
-        records = {record.target.pr: record for record in world.ledger.all_records()}
-        starts = Counter(start["pr"] for start in world.agent_events())
-        outcomes = {number: [run.outcome for run in getattr(records.get(number), "runs", [])] for number in self.pulls}
+        records = {record.target.pr: record for record in world.records()}
+        starts = fresh_starts()
+        self.outcomes = {
+            number: [run.outcome for run in getattr(records.get(number), "runs", [])] for number in self.pulls
+        }
         world.down()
         with suppress(AssertionError):
             world.until(lambda: not world.processes(), timeout=5)
@@ -131,16 +148,18 @@ class Trial:
             "reviews launched twice": sum(count > 1 for count in starts.values()),
             "overlapping agents": len(world.agent_events("overlap")),
             "processes left": len(world.processes()),
-            "gates neither launched nor interrupted": sum(
-                not starts[number] and outcomes[number] != ["interrupted"] for number in self.acknowledged
-            ),
-            "runs without an outcome": sum(None in each for each in outcomes.values()),
+            "gates never launched": sum(not starts[number] for number in self.acknowledged),
+            "PRs that need a typed command": [
+                (number, records[number].message)
+                for number in self.acknowledged
+                if number in records and not is_where_it_should_be(records[number])
+            ],
         }
 
 
 def plan(seed, faults):
-    """Every victim at every moment, in a seeded order, as often as it takes."""
-    shuffled, pairs = random.Random(seed), list(itertools.product(VICTIMS, MOMENTS))
+    """Every fault at every moment, in a seeded order, as often as it takes."""
+    shuffled, pairs = random.Random(seed), list(itertools.product([*VICTIMS, *OUTAGES], MOMENTS))
     rounds = (shuffled.sample(pairs, len(pairs)) for _ in itertools.count())
     return list(itertools.islice(itertools.chain.from_iterable(rounds), faults))
 
@@ -148,7 +167,7 @@ def plan(seed, faults):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--faults", type=int, default=300)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         world = World(Path(folder).resolve())
@@ -157,14 +176,12 @@ def main():
             trial = Trial(world, args.seed)
             counts = trial.run(plan(args.seed, args.faults))
             starts = len(world.agent_events())
-            outcomes = Counter(
-                line.split()[4].rstrip(":") for line in world.log.read_text().splitlines() if "Transcript" in line
-            )
+            outcomes = Counter(str(outcome) for each in trial.outcomes.values() for outcome in each)
         finally:
             world.close()
     print(f"{trial.faults.total()} faults {dict(trial.faults)}; {trial.caught} at the very step that they aimed for")
-    print(f"{len(trial.pulls)} PRs, {len(trial.acknowledged)} acknowledged, {starts} agents; logged: {dict(outcomes)}")
-    print(*(f"{count} {name}" for name, count in counts.items()), sep="\n")
+    print(f"{len(trial.pulls)} PRs, {len(trial.acknowledged)} acknowledged, {starts} agents; runs: {dict(outcomes)}")
+    print(*(f"{name}: {count or 0}" for name, count in counts.items()), sep="\n")
     print(f"From a restart to a due tick: at most {max(trial.recoveries):.1f} s")
     print(f"From a restart to the end of a crashed run's processes: at most {max(trial.sweeps):.1f} s")
     return int(any(counts.values()) or max(trial.recoveries) > 10 or max(trial.sweeps) > 15)

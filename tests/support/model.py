@@ -1,7 +1,8 @@
 """A scripted Messages API, for the real Claude Code to talk to.
 
 A script is a generator function. It is given the conversation's opening text, which holds the skill. It yields a
-Bash command, or a tool's name and input, and is sent what the tool printed. When it returns, the turn ends.
+Bash command, or a tool's name and input, and is sent what the tool printed. It may yield a `Reply`, to have the API
+fail. When it returns, the turn ends.
 """
 
 import json
@@ -29,7 +30,10 @@ class Model(Server):
 
     def _answer(self, request):
         messages = request.json["messages"]
-        results = [part for message in messages for part in _parts(message) if part["type"] == "tool_result"]
+        asked = [part for message in messages if message["role"] == "user" for part in _parts(message)]
+        prompts = [index for index, part in enumerate(asked) if "<command-name>" in part.get("text", "")]
+        # A resumed conversation starts anew at its last prompt.
+        results = [part for part in asked[max(prompts, default=0) :] if part["type"] == "tool_result"]
         if results:
             call = self.calls[-1]
             call.output, call.failed = _text(results[-1]), results[-1].get("is_error", False)
@@ -39,6 +43,8 @@ class Model(Server):
             step = self._steps.send(call.output) if results else next(self._steps)
         except StopIteration:
             return _stream(request, {"type": "text", "text": ""}, {"type": "text_delta", "text": "That is all."})
+        if isinstance(step, Reply):
+            return step
         tool, given = ("Bash", {"command": step}) if isinstance(step, str) else step
         self.calls.append(Call(tool, given))
         block = {"type": "tool_use", "id": f"toolu_{len(self.requests)}", "name": tool, "input": {}}

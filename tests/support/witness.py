@@ -59,7 +59,7 @@ class Witness:
 
     def hooks_and_filters(self):
         folders, started = {}, []
-        for line in self.trace.read_text().splitlines() if self.trace.exists() else []:
+        for line in self.trace.read_text(errors="replace").splitlines() if self.trace.exists() else []:
             with suppress(ValueError):  # A git that was killed may leave half a line.
                 event = json.loads(line)
                 if event["event"] == "def_repo":

@@ -11,14 +11,20 @@ import sysconfig
 import time
 from contextlib import nullcontext, suppress
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import tomlkit
 from redis import RedisError
 
-from enqueue.ledger import Ledger
+from enqueue.checkout import find_target
+from enqueue.config import Config
+from enqueue.ledger import storage
+from enqueue.ledger.connection import connect
+from enqueue.ledger.orders import Order
+from enqueue.ledger.store import Ledger
 from enqueue.settings import Settings
-from enqueue.store import connect
+from enqueue.targets import Checkout, Repo, Target
 from tests.support.builders import Pull
 from tests.support.forge import TOKEN, StandIn
 from tests.support.witness import Witness, set_tripwires
@@ -33,7 +39,7 @@ def wait_for(condition, timeout=40, what=""):
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what() if callable(what) else what or condition}"
-        time.sleep(0.03)
+        time.sleep(0.05)
     return value
 
 
@@ -75,7 +81,7 @@ class World:
             "[gc]\nauto = 0\n[maintenance]\nauto = false\n"
         )
         api = {"api_url": self.forge.url + self.forge.dialect.API}
-        self.config = {"dashboard": "off", "repos": {self.forge.dialect.HOST: api}}
+        self.config = {"dashboard": "off", "forge_lag": 0, "repos": {self.forge.dialect.HOST: api}}
         self.configure()
         self.script()
         self.checkouts, self.service, self.log = {}, None, root / "service.log"
@@ -269,8 +275,38 @@ class World:
     def enqueue(self, number=123, *flags, delay="0", repo="acme/widgets"):
         return self.run("enqueue-monitor", number, "--delay", delay, *flags, cwd=self.checkout_of(repo))
 
+    def records(self):
+        return list(self.ledger.records(self.ledger.all_keys()))
+
     def record(self, number=123):
-        return next((record for record in self.ledger.all_records() if record.target.pr == number), None)
+        keys = [key for key in self.ledger.all_keys() if key.endswith(f"#{number}")]
+        with suppress(storage.UnreadableRecord):
+            return self.ledger.find(keys[0]) if keys else None
+
+    def order(self, target, delay=0, **fields):
+        """What `enqueue-monitor` does once it knows the target, without the quarter of a second that it takes."""
+        self.witness.start()
+        order = Order(kind="enqueue", target=target, delay=delay, at=time.time(), **fields)
+        return self.ledger.apply(target.key, order, Settings.model_construct())
+
+    def on_other_hosts(self, forge, hosts, repos, prs):
+        """The targets of so many PRs in each of so many repositories, all of which `forge` serves."""
+        targets = []
+        for host in (f"forge-{number}.example" for number in range(hosts)):
+            self.config["repos"][host] = {"forge": "github", "api_url": f"{forge.url}/{host}", "token": TOKEN}
+            for slug in (f"other/repo-{number}" for number in range(repos)):
+                repo = Repo(address=f"{host}/{slug}", forge="github", site=f"https://{host}", slug=slug)
+                checkout = Checkout(repo=repo, git_dir=str(self.checkout / ".git"), remote="origin", box="default")
+                targets += [Target(checkout=checkout, pr=1000 + number) for number in range(prs)]
+        self.configure()
+        return targets
+
+    def overwrite(self, record):
+        """Put a record in the store as it is, for a state that would take long to reach."""
+        with self.ledger.redis.pipeline() as pipe:
+            pipe.multi()
+            storage.write(pipe, self.ledger.queues, [self.ledger.find(record.key)], record, time.time(), None)
+            pipe.execute()
 
     def reaches(self, state, number=123):
         """The PR's record, once its action and reason are `state`."""
@@ -280,12 +316,15 @@ class World:
         """The PR's `count`th run, once it has an outcome."""
         return self.until(lambda: [r for r in getattr(self.record(number), "runs", []) if r.outcome][count - 1 :])[0]
 
-    def tick(self, number=123, *flags, timeout=40, **options):
+    def tick(self, number=123, *flags, timeout=40, repo="acme/widgets"):
         """Tick now, and give the record once the tick and any run of it are over."""
         since, role = time.time(), "review" if "review" in flags else "fix"
-        self.enqueue(number, *flags, **options)
+        folder = flags[flags.index("-C") + 1] if "-C" in flags else self.checkout_of(repo)
+        with mock.patch.dict(os.environ, self.env, clear=True):
+            target = find_target(str(number), str(folder), None, Config())
+        self.until(lambda: self.order(target, role=role, once="--once" in flags))
         record = self.until(
-            lambda: (r := self.record(number)).ticked_at.get(role, 0) > since and not r.launch and r, timeout
+            lambda: (r := self.record(number)) and r.ticked_at.get(role, 0) > since and not r.launch and r, timeout
         )
         self.witness.stop()
         return record
@@ -293,7 +332,9 @@ class World:
     def hurry(self, number=123):
         """Make the PR's next tick due now, as if the time had passed."""
         self.witness.start()
-        self.ledger.update(self.record(number).target, lambda r: r.ticks.update(fix=r.ticks["fix"].at(0)))
+        record = self.record(number)
+        record.ticks["fix"] = record.ticks["fix"].model_copy(update={"id": os.urandom(8).hex(), "due": time.time()})
+        self.overwrite(record)
 
     def status(self):
         return {pr["pr"]: pr for pr in json.loads(self.run("pr-monitor", "status", "--json").stdout)["prs"]}

@@ -50,11 +50,12 @@ def test_the_front_page_and_rq_in_a_browser(service):
 def test_outside_text_stays_text_on_both_pages(service):
     fill_with_hostile_text(service)
     ledger = service.ledger
-    jobs = {name: service.until(ledger.queue(name).finished_job_registry.get_job_ids) for name in ("ticks", "runs")}
-    service.until(lambda: len(ledger.queue("ticks").finished_job_registry.get_job_ids()) == 2)
-    paths = ["/", *(f"/rq/0/view/jobs/{name}-default/finished/8/asc/1" for name in jobs)]
+    service.until(lambda: len(ledger.queues.named("ticks").finished_job_registry.get_job_ids()) == 3)
+    judged = ledger.queues.named("ticks").finished_job_registry.get_job_ids()
+    [judging] = [job for job in judged if "no-progress" in ledger.queues.named("ticks").fetch_job(job).description]
+    paths = ["/", "/rq/0/view/jobs/ticks-default/finished/8/asc/1"]
     with open_page() as page:
-        for path in [*paths, f"/rq/0/view/job/{jobs['runs'][0]}"]:
+        for path in [*paths, f"/rq/0/view/job/{judging}"]:
             page.goto(service.dashboard + path)
             page.get_by_text("<img src=x").first.wait_for()
             assert page.locator("img, a[href^=javascript]").count() == 0 and "pwned" not in page.title()
@@ -66,7 +67,7 @@ def test_outside_text_stays_text_on_both_pages(service):
 
 def test_a_foreign_host_a_post_and_requeue_change_nothing(service):
     service.enqueue(delay="1h")
-    queue, url = service.ledger.queue("ticks"), service.dashboard
+    queue, url = service.ledger.queues.named("ticks"), service.dashboard
     [job] = queue.scheduled_job_registry.get_job_ids()
     service.ledger.redis.zadd(queue.failed_job_registry.key, {job: 2**40})
     for host in ("evil.example.com", "127.0.0.1.evil.example.com", "localhost@evil.example.com", "["):
@@ -112,7 +113,7 @@ def test_healthz_fails_when_ticks_are_overdue(service):
     (ticks := service.part("ticks")).suspend()
     record = service.record()
     late = record.ticks["fix"].model_copy(update={"id": "late", "due": record.active_at - 120})
-    service.ledger.update(record.target, lambda record: record.ticks.update(fix=late))
+    service.overwrite(record.model_copy(update={"ticks": {late.role: late}}))
     service.ledger.beat("ticks", "a scheduler that is alive but stuck")
     answer = requests.get(url)
     ticks.resume()

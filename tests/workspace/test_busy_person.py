@@ -3,6 +3,8 @@
 import random
 import time
 
+from enqueue.ledger.records import Queued
+
 ACTS, SEED = 200, 10
 MARK = "PERSONAL"
 
@@ -74,7 +76,9 @@ def test_nothing_of_theirs_is_lost_or_pushed(world):
         world.enqueue(number)
         # The person is off the branch's work until the service has begun, and then does as they please.
         world.until(
-            lambda n=number: (record := world.record(n)) and (record.runs or (record.launch and record.launch.activity))
+            lambda n=number: (
+                (record := world.record(n)) and (record.runs or (record.launch and record.launch.phase != Queued()))
+            )
         )
         for _ in range(20):
             time.sleep(chance.uniform(0, 0.06))

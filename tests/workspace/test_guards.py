@@ -137,4 +137,4 @@ def test_when_the_persons_worktree_will_not_do_for_an_agent(world, pull, command
 
 @pytest.mark.parametrize("branch", ["a:refs/heads/main", "*", "../main", "a b", "a\0b"])
 def test_a_name_that_git_would_read_as_more_than_a_branch_is_refused(world, pull, branch):
-    assert held_by(world, pull.change(pinned=pull.head, branch=branch)) == "ProgramFailed"
+    assert held_by(world, pull.change(pinned=pull.head, branch=branch)) == "GitRefused"

@@ -4,6 +4,9 @@ import shutil
 
 import pytest
 
+from tests.support.workspaces import local_work, workspace_for
+from worker.workspace.errors import DirtyWorktree
+
 LAYOUTS = {}
 
 
@@ -181,25 +184,31 @@ def stale_index_lock(world, pull):
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
-def test_a_dirty_tree_holds_the_fix_and_then_two_rounds_pass(service, name):
-    (service.checkout / "deep").mkdir()
-    service.commit(service.checkout, "deep/file.txt")
-    service.git("push", "-q")
-    pull = service.reviewed()
-    folder = LAYOUTS[name](service, pull)
-    reviewed, saved = pull.head, (folder / "work.txt").read_text()
-    others = [ref for ref in service.remote_refs() if pull.branch not in ref]
-    has_its_base = 'git merge-base "$(git config branch.topic-123.remote)/main" HEAD'
-    service.script(fix=[["shell", f"cat deep/file.txt && {has_its_base}"], "push", ["step", "fix"]])
+def test_a_dirty_tree_holds_the_fix_and_then_two_rounds_pass(world, name):
+    """The guard, the workspace and an agent's bare `git push`. test_runs.py has them on the service."""
+    (world.checkout / "deep").mkdir()
+    world.commit(world.checkout, "deep/file.txt")
+    world.git("push", "-q")
+    pull = world.reviewed()
+    folder = LAYOUTS[name](world, pull)
+    reviewed, saved, workspaces = pull.head, (folder / "work.txt").read_text(), []
+    others = [ref for ref in world.remote_refs() if pull.branch not in ref]
 
     (folder / "work.txt").write_text("half-typed")
-    assert service.tick(123, "-C", folder).reason == "dirty-worktree"
+    with world.witness.watching(), pytest.raises(DirtyWorktree):
+        local_work(world, pull, folder).require_none()
     (folder / "work.txt").write_text(saved)
-    service.tick(123, "-C", folder)
-    pull.step("check", 1)
-    record = service.tick(123, "-C", folder)
+    for round in (1, 2):
+        with world.witness.watching():
+            local = local_work(world, pull, folder)
+            local.checkout.require_head(local.branch)
+            local.require_none()
+        workspaces.append(workspace := workspace_for(world, pull, folder))
+        assert (workspace / "deep/file.txt").exists()
+        assert world.git("merge-base", f"{local.checkout.remote}/main", "HEAD", cwd=workspace)
+        world.commit(workspace, "fixed.txt")
+        world.git("push", "-q", cwd=workspace)
+        pull.step("fix", round).step("check", round)
 
-    assert [run.outcome for run in record.runs] == ["done", "done"], record.message
-    assert record.runs[0].folder == record.runs[1].folder and "needs a git pull" in record.message
-    assert service.on_remote("rev-parse", f"{pull.head}~2") == reviewed
-    assert [ref for ref in service.remote_refs() if pull.branch not in ref] == others
+    assert workspaces[0] == workspaces[1] and world.on_remote("rev-parse", f"{pull.head}~2") == reviewed
+    assert [ref for ref in world.remote_refs() if pull.branch not in ref] == others

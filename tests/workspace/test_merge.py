@@ -81,8 +81,41 @@ def test_it_makes_no_worktree(service, pull):
     )
 
 
-def test_unknown_mergeability_is_looked_at_again(service, pull):
-    pull.change(mergeable="unknown")
-    assert service.tick(123, "--once").ticks["fix"].looks == 1
-    pull.change(mergeable="conflicting")
+def hold_the_push(service):
+    """Installs the program `hook`, which waits."""
+    entered, go = service.root / "entered", service.root / "go"
+    service.program("hook", f"echo > {entered}; until [ -e {go} ]; do sleep 0.05; done")
+    return entered, go
+
+
+def test_a_cancel_during_the_push_leaves_a_trace_of_it(service, pull):
+    entered, go = hold_the_push(service)
+    (service.checkout / ".git/hooks/pre-push").write_text("#!/bin/sh\nexec hook\n")
+    service.enqueue()
+    service.until(entered.exists)
+    service.run("pr-monitor", "cancel", 123)
+    go.touch()
+    record = service.until(lambda: not (record := service.record()).launch and record)
+    assert (record.reason, record.ticks) == ("cancelled", {}) and pull.head != pull.before
+    assert record.timeline[-1].notify and pull.head[:7] in record.timeline[-1].report.text
+
+
+@pytest.mark.parametrize("hook", ["pre-receive", "post-receive"])
+def test_a_crash_during_the_push_ends_in_one_merge_that_is_reported(service, pull, hook):
+    entered, go = hold_the_push(service)
+    (service.bare() / "hooks" / hook).symlink_to(service.bin / "hook")
+    service.enqueue()
+    service.until(entered.exists)
+    (service.bare() / "hooks" / hook).unlink()
+    service.part("runs").kill()
+    record = service.reaches("hold base-merged")
+    assert pull.head[:7] in record.message and not go.exists()
+    assert service.on_remote("rev-parse", f"{pull.head}^") == pull.before
+
+
+def test_a_push_that_cannot_reach_the_remote_is_tried_again(service, pull):
+    service.git("config", "remote.origin.pushurl", service.root / "away.git")
+    assert service.tick(123, "--once").status.name == "wait git-failed"
+    (service.root / "away.git").symlink_to(service.bare())
+    service.hurry()
     assert service.reaches("hold base-merged")

@@ -9,7 +9,7 @@ from worker.workspace.pool import all_workspaces
 
 
 def event(record, what):
-    return [event.message for event in record.events if event.what == what][-1]
+    return [str(event.report) for event in record.timeline if event.what == what][-1]
 
 
 def test_the_persons_work_holds_a_fix_but_not_a_review_and_the_hold_lifts_by_itself(service):
@@ -39,6 +39,18 @@ def test_without_isolate_a_clean_worktree_at_the_head_is_used_and_otherwise_the_
     record = service.tick()
     assert Path(record.runs[1].folder).parent == service.home / "workspaces"
     assert "is not at the PR's head" in event(record, "fix started") and not (pull.worktree / "theirs.txt").exists()
+
+
+def test_without_isolate_an_agents_own_leftovers_hold_nothing_but_a_later_edit_does(service):
+    service.configure(isolate=False)
+    pull = service.reviewed()
+    service.script(fix=[["shell", "echo half > work.txt"]])
+    service.tick()
+    service.run("pr-monitor", "retry", 123)
+    assert service.outcome(count=2).folder != str(pull.worktree)
+    (pull.worktree / "work.txt").write_text("the person goes on with it")
+    service.run("pr-monitor", "retry", 123)
+    assert service.reaches("hold dirty-worktree")
 
 
 def test_the_set_up_runs_before_a_fix_shows_in_status_and_leaves_nothing_to_commit(service):
@@ -94,7 +106,7 @@ def test_what_a_good_run_leaves_behind_is_set_aside_and_the_workspace_serves_aga
     service.script(fix=["push", ["shell", "echo 87% > .coverage; echo churn >> work.txt"], ["step", "fix"]])
     first = service.tick().runs[0]
     aside = service.home / "leftovers" / first.id
-    assert str(aside) in first.message and (aside / ".coverage").read_text() == "87%\n"
+    assert str(aside) in str(first.report) and (aside / ".coverage").read_text() == "87%\n"
     assert (aside / "work.txt").read_text().endswith("churn\n")
     pull.step("check", 1)
     assert service.tick().runs[1].folder == first.folder
@@ -128,7 +140,7 @@ def test_a_remote_that_cannot_be_reached_gives_gits_own_message(service):
     pull.change(pinned=pull.head)
     service.bare().rename(service.root / "moved")
     record = service.tick()
-    assert record.reason == "git-failed" and "does not appear to be a git repository" in record.message
+    assert record.status.name == "wait git-failed" and "does not appear to be a git repository" in record.message
 
 
 def test_a_remote_branch_that_is_ahead_of_the_forge_waits(service):

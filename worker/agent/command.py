@@ -4,36 +4,36 @@ import os
 import shutil
 import sysconfig
 
+from enqueue.ledger.records import Run
+from enqueue.ledger.states import TaskKind
 from enqueue.programs import GIT_LOCATORS
-from enqueue.records import Repo, Run
 from enqueue.settings import Settings
+from enqueue.targets import Repo
+from worker.policy.tasks import AGENTS
 
-_PROMPTS = {"fix": "/fix {pr}", "review": "/pr-review {pr}", "check": "/pr-review {pr} --check"}
 _UNATTENDED = (
     "pr-monitor started this run, and it is unattended. Nobody can answer a question: decide for yourself, "
     "or stop and say why. Do not wait for a review, sleep, or start a monitor; pr-monitor looks at the pull "
-    "request again after you finish."
+    "request again after you finish. If you are given the same command again, you were interrupted: keep your "
+    "edits and commits, skip the steps that are done, and finish the rest."
 )
 # Present if the service was started from inside Claude Code. They would tie the agent to that conversation.
 _PARENT_SESSION = ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_MESSAGING_")
 
 
-def own_command(action: str, settings: Settings) -> list[str]:
-    """The user's command for another agent, or nothing where Claude Code is to run."""
-    return {"fix": settings.fix_command, "review": settings.review_command, "check": settings.check_command}[action]
-
-
-def skill_of(action: str, settings: Settings) -> str | None:
-    return None if own_command(action, settings) else _PROMPTS[action].split()[0].removeprefix("/")
+def skill_of(kind: TaskKind, settings: Settings) -> str | None:
+    """None where the user has set another agent than Claude Code."""
+    return None if AGENTS[kind].own_command(settings) else AGENTS[kind].skill
 
 
 def command(run: Run, pr: int, settings: Settings) -> list[str]:
-    if own := own_command(run.action, settings):
+    agent = AGENTS[run.kind]
+    if own := agent.own_command(settings):
         return [_located(own[0]), *(word.replace("{pr}", str(pr)) for word in own[1:])]
     return [
-        *(_located("claude"), "-p", _PROMPTS[run.action].format(pr=pr)),
+        *(_located("claude"), "-p", agent.prompt.format(pr=pr)),  # On resuming too, or the skill's tools are lost.
         *("--output-format", "stream-json", "--verbose"),
-        *("--session-id", run.id),
+        *(("--resume", run.session) if run.session else ("--session-id", run.id)),
         *("--append-system-prompt", _UNATTENDED),
         *(("--max-budget-usd", f"{run.budget_usd:g}") if run.budget_usd else ()),
         *settings.agent_args,

@@ -1,4 +1,4 @@
-"""The parent of one agent: `python keeper.py FD COMMAND...` writes the agent's exit status to FD.
+"""The parent of one agent: run with the arguments `FD COMMAND...`, it writes the agent's exit status to FD.
 
 On Linux it adopts every orphan of the run, so none can slip away by calling setsid and clearing its
 environment. It ends when the last of them has.

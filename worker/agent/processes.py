@@ -16,21 +16,25 @@ import psutil
 from enqueue import RUN_VARIABLE
 from worker.agent import keeper
 
-GRACE = 3
+# Claude Code reports its cost after SIGINT, but not after SIGTERM. Each signal comes with the seconds that it gets.
+_SIGNALS = [(signal.SIGINT, 2.5), (signal.SIGTERM, 3), (signal.SIGKILL, 3)]
+LONGEST_ENDING = 5.5  # Until SIGKILL.
+# Found now, since an upgrade may take the package or its virtual environment away.
+_KEEPER, _PYTHON = Path(keeper.__file__).read_text("utf-8"), os.path.realpath(sys.executable)
 
 
 @dataclass
 class KeptProcess:
     _report: int  # The pipe on which its keeper writes its exit status.
-    first_signal: signal.Signals = signal.SIGTERM
+    was_ended: bool = True  # By us.
+    status: int | None = None  # Stays None if we end it, or its keeper is killed.
 
     def has_exited(self, patience: float) -> bool:
-        return bool(select.select([self._report], [], [], patience)[0])
-
-    def exit_status(self) -> int | None:
-        """None if its keeper was killed."""
-        status = os.read(self._report, 16)
-        return int(status) if status else None
+        if not select.select([self._report], [], [], patience)[0]:
+            return False
+        written = os.read(self._report, 16)
+        self.status, self.was_ended = int(written) if written else None, False
+        return True
 
 
 @contextmanager
@@ -40,37 +44,46 @@ def kept_process(words: list[str], folder: Path, environment: Mapping[str, str],
     report, to_report = os.pipe()
     with open(report):
         with open(to_report), open(log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
-            parent = subprocess.Popen(
-                [sys.executable, "-I", "-S", keeper.__file__, str(to_report), *words],
-                cwd=folder,
-                env={**environment, RUN_VARIABLE: str(log), "PWD": str(folder)},
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                pass_fds=[to_report],
-                start_new_session=True,
-            )
+            try:
+                parent = subprocess.Popen(
+                    [_PYTHON, "-I", "-S", "-c", _KEEPER, str(to_report), *words],
+                    cwd=folder,
+                    env={**environment, RUN_VARIABLE: str(log), "PWD": str(folder)},
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    pass_fds=[to_report],
+                    start_new_session=True,
+                )
+            except OSError:
+                log.unlink()  # A log means that the program may have started.
+                raise
         process = KeptProcess(report)
         try:
             yield process
         finally:
-            end_processes(log, process.first_signal)
+            end_processes(log, interrupt=process.status is None)
             parent.kill()
             parent.wait()
 
 
-def end_processes(transcripts: Path, first: signal.Signals = signal.SIGTERM) -> None:
-    """End the run that has this transcript, or every run that has one in this folder."""
-    started, warned = time.monotonic(), set[psutil.Process]()
-    while processes := _find(transcripts, warned):
-        waited = time.monotonic() - started
-        if waited > 3 * GRACE:
-            return  # What SIGKILL does not end belongs to another user, or is stuck in the kernel.
-        for process in processes if waited > GRACE else processes - warned:
-            with suppress(psutil.Error):
-                process.send_signal(signal.SIGKILL if waited > GRACE else first)
-        warned |= processes
-        time.sleep(0.05)
+def end_processes(transcripts: Path, interrupt: bool = True) -> None:
+    """End the run that has this transcript, or every run that has one in this folder.
+
+    What outlasts SIGKILL belongs to another user, or is stuck in the kernel.
+    """
+    known = set[psutil.Process]()
+    for number, patience in _SIGNALS if interrupt else _SIGNALS[1:]:
+        deadline, signalled = time.monotonic() + patience, set[psutil.Process]()
+        while time.monotonic() < deadline:
+            if not (processes := _find(transcripts, known)):
+                return
+            for process in sorted(processes - signalled, key=lambda process: process.pid):
+                with suppress(psutil.Error):
+                    process.send_signal(number)
+            signalled |= processes
+            known |= processes
+            time.sleep(0.05)
 
 
 def _find(transcripts: Path, known: set[psutil.Process]) -> set[psutil.Process]:

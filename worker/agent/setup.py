@@ -28,11 +28,10 @@ def run_setup(
                 return "was called off."
             if time.monotonic() > deadline:
                 return f"was ended after {span(timeout)}. {_last_lines(log)}"
-        status = process.exit_status()
-    if status == 0:
+    if process.status == 0:
         log.unlink()
         return None
-    return f"ended with status {status}. {_last_lines(log)}"
+    return f"ended with status {process.status}. {_last_lines(log)}"
 
 
 def _last_lines(log: Path) -> str:

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from enqueue.times import DAY
+
+KEEP_TRANSCRIPTS = 30 * DAY
 LONGEST_LINE = 4 * 2**20
 Event = dict[str, Any]
 

@@ -7,9 +7,8 @@ from argparse import Namespace
 from typing import Any
 
 from enqueue.errors import Problem
+from worker.assess import read
 from worker.cli.lookup import target_of
-from worker.jobs.assess import read
-from worker.jobs.context import context
 from worker.policy.blocks import STEPS, NotCanonical, encode
 
 _NO_FINDINGS: dict[str, Any] = {
@@ -22,7 +21,7 @@ _NO_FINDINGS: dict[str, Any] = {
 def main(args: Namespace) -> int:
     steps = _steps(args)
     given = {name: _json(name, getattr(args, name)) for name in ("findings", "ci", "oos")}
-    reading = read(context(), target_of(args))
+    reading = read(target_of(args))
     pull = reading.pull
     if args.head is not None and not (len(args.head) >= 7 and pull.head.startswith(args.head.lower())):
         raise Problem(

@@ -1,24 +1,35 @@
 """`pr-monitor cancel`."""
 
+import time
 from argparse import Namespace
 
 from enqueue.command import caveat
 from enqueue.errors import Problem
-from enqueue.orders import Order
-from enqueue.outbox import submit
-from enqueue.records import Record
+from enqueue.ledger.orders import Order, OrderKind
+from enqueue.ledger.outbox import submit
+from enqueue.ledger.records import Record
+from enqueue.ledger.storage import UnreadableRecord
 from worker.cli.lookup import target_of
 from worker.cli.terminal import paint
-from worker.jobs.context import context
+from worker.context import context
 from worker.view import load_view
 
 
 def main(args: Namespace) -> int:
     ctx, target = context(), target_of(args)
-    view = load_view(ctx.ledger, ctx.service, only=target)
+    try:
+        view = load_view(ctx.ledger, ctx.service, only=target)
+    except UnreadableRecord as unreadable:
+        print(
+            paint(
+                f"The record of {target} could not be read. It is set aside as {ctx.ledger.set_aside(unreadable.key)}."
+            )
+        )
+        return 0
     if view.spent is not None and not view.rows:
         raise Problem(f"{target} is not followed, so there is nothing to cancel; see pr-monitor status")
-    answer = submit(Order(kind="cancel", target=target), ctx.ledger, ctx.service.home)
+    order = Order(kind=OrderKind.CANCEL, target=target, at=time.time())
+    answer = submit(order, ctx.ledger, ctx.settings(target.checkout))
     agent = ", and its agent is being ended" if isinstance(answer, Record) and answer.running else ""
     print(paint(f"{target} is no longer followed{agent}.{caveat(answer, ctx.ledger)}"))
     return 0

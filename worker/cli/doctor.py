@@ -13,9 +13,9 @@ from enqueue.errors import Problem
 from enqueue.programs import git
 from enqueue.times import DAY
 from worker.cli.terminal import mark, paint, paragraph
-from worker.jobs.context import context
-from worker.jobs.examine import Finding, examine
+from worker.context import context
 from worker.service.private_store import find_server, install_command
+from worker.setup.doctor_checks import CheckResult, doctor_checks
 from worker.view import health
 
 _PATIENCE = 120
@@ -23,7 +23,7 @@ _PATIENCE = 120
 
 def main(args: Namespace) -> int:
     faults = 0
-    for name, ok, detail in _findings(args):
+    for name, ok, detail in _results(args):
         first, *rest = paragraph(detail, indent=14, style="dim" if ok else "none")
         print(f"{mark(ok)} {name:12}{first[14:]}", *rest, sep="\n", flush=True)
         faults += not ok
@@ -31,29 +31,29 @@ def main(args: Namespace) -> int:
     return int(faults > 0)
 
 
-def _findings(args: Namespace) -> Iterator[Finding]:
+def _results(args: Namespace) -> Iterator[CheckResult]:
     ctx = context()
     path = ctx.config.path
-    yield Finding("config", True, str(path) if path.exists() else f"The defaults; there is no {path}")
+    yield CheckResult("config", True, str(path) if path.exists() else f"The defaults; there is no {path}")
     yield _store()
     fault = health(ctx.ledger)
-    yield Finding("service", not fault, fault or "The scheduler, the tick workers and the run workers are alive.")
+    yield CheckResult("service", not fault, fault or "The scheduler, the tick workers and the run workers are alive.")
     checkout, top = None, None
     try:
         checkout = find_checkout(args.folder, args.remote, ctx.config).model_dump()
         top = git(args.folder, "rev-parse", "--show-toplevel")
     except NoCheckout:
-        yield Finding("checkout", True, "None here. Run this in one to check its token, git and skills too.")
+        yield CheckResult("checkout", True, "None here. Run this in one to check its token, git and skills too.")
     except Problem as problem:
-        yield Finding("checkout", False, str(problem))
+        yield CheckResult("checkout", False, str(problem))
     if fault:
-        yield Finding("note", True, "What follows is for this shell, as the service could not be asked.")
-        yield from examine(checkout, top)
+        yield CheckResult("note", True, "What follows is for this shell, as the service could not be asked.")
+        yield from doctor_checks(checkout, top)
     else:
         yield from _ask_service(checkout, top)
 
 
-def _store() -> Finding:
+def _store() -> CheckResult:
     ctx = context()
     try:
         durable = ctx.ledger.redis.info("persistence")["aof_enabled"]
@@ -61,22 +61,24 @@ def _store() -> Finding:
             durable = durable and ctx.ledger.redis.config_get("appendfsync")["appendfsync"] == "always"
     except RedisError as error:
         if ctx.service.redis_url:
-            return Finding("store", False, f"Start your Redis, or correct redis_url. It gave: {error}")
+            return CheckResult("store", False, f"Start your Redis, or correct redis_url. It gave: {error}")
         if not find_server():
-            return Finding("store", False, f"There is no Redis or Valkey on PATH. Run {install_command()}")
-        return Finding("store", False, "It is not running. Start it with: pr-monitor up")
+            return CheckResult("store", False, f"There is no Redis or Valkey on PATH. Run {install_command()}")
+        return CheckResult("store", False, "It is not running. Start it with: pr-monitor up")
     if not durable:
-        return Finding("store", False, "A crash could lose claims. Give Redis appendonly yes and appendfsync always.")
-    return Finding("store", True, "It answers, and is durable.")
+        return CheckResult(
+            "store", False, "A crash could lose claims. Give Redis appendonly yes and appendfsync always."
+        )
+    return CheckResult("store", True, "It answers, and is durable.")
 
 
-def _ask_service(*arguments: object) -> list[Finding]:
+def _ask_service(*arguments: object) -> list[CheckResult]:
     with suppress(RedisError):
         job = (
             context()
-            .ledger.queue("notices")
+            .ledger.queues.named("notices")
             .enqueue_call(
-                "worker.jobs.examine.examine",
+                "worker.setup.doctor_checks.doctor_checks",
                 args=arguments,
                 description="doctor",
                 result_ttl=60,
@@ -88,8 +90,8 @@ def _ask_service(*arguments: object) -> list[Finding]:
         deadline = time.monotonic() + _PATIENCE
         while time.monotonic() < deadline and job.get_status() != JobStatus.FAILED:
             if found := job.return_value(refresh=True):
-                return [Finding(*finding) for finding in found]
+                return [CheckResult(*result) for result in found]
             if job.get_status() == JobStatus.STARTED and context().ledger.pulse("ticks"):
                 deadline = time.monotonic() + _PATIENCE  # A first set-up takes as long as it takes.
             time.sleep(0.1)
-    return [Finding("service", False, "It did not carry out the checks. See its log.")]
+    return [CheckResult("service", False, "It did not carry out the checks. See its log.")]

@@ -4,14 +4,13 @@ from argparse import Namespace
 
 from enqueue.errors import Problem
 from enqueue.text import plain
+from worker.assess import read
 from worker.cli.lookup import target_of
-from worker.jobs.assess import read
-from worker.jobs.context import context
 
 
 def main(args: Namespace) -> int:
     target = target_of(args)
-    reading = read(context(), target)
+    reading = read(target)
     if not (review := reading.last("pr-review")):
         raise Problem(f"no review of {target} counts; to see why: pr-monitor explain {target.pr}")
     block = review.block

@@ -1,111 +1,12 @@
-"""`pr-monitor init`: hooks and starter skills for a checkout. It adds, and never overwrites."""
+"""`pr-monitor init`."""
 
-import json
-import shlex
-import shutil
-import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from importlib.resources import files
-from pathlib import Path
-from typing import Any
 
-from enqueue.checkout import find_checkout
-from enqueue.config import Config
-from enqueue.errors import Problem
-from enqueue.programs import ask_git, git
-from enqueue.records import Checkout
-from worker.agent.skills import find_skill
-from worker.cli.config_file import replace_file, set_setting
 from worker.cli.terminal import paragraph
-from worker.workspace.dependencies import propose_setup
-from worker.workspace.local_files import CLAUDE_SETTINGS
-
-_EVENTS = {"UserPromptExpansion": None, "PostToolUse": "Bash|Skill", "Stop": None, "SessionEnd": None}
+from worker.setup.init import init
 
 
 def main(args: Namespace) -> int:
-    config = Config()
-    checkout = find_checkout(args.folder, args.remote, config)
-    top = Path(git(args.folder, "rev-parse", "--show-toplevel"))
-    steps = [_add_hooks(top, checkout), _add_skills(top, checkout), _add_setup(top, checkout, config)]
-    if args.auto_review:
-        steps.append(_turn_on_auto_review(checkout, config))
-    for step in steps:
-        for line in step:
-            print(*paragraph(line), sep="\n")
+    for line in init(args.folder, args.remote, args.auto_review):
+        print(*paragraph(line), sep="\n")
     return 0
-
-
-def _add_hooks(top: Path, checkout: Checkout) -> Iterator[str]:
-    # In any worktree, Claude Code reads the local settings beside the shared .git. Without one, only the worktree's.
-    shared = Path(checkout.git_dir).name == ".git"
-    holder = Path(checkout.git_dir).parent if shared else top
-    path = holder / CLAUDE_SETTINGS
-    shown = CLAUDE_SETTINGS if holder == top else path
-    beside_us = Path(sys.argv[0]).resolve().with_name("enqueue-monitor")
-    hook = {"type": "command", "command": f"{shlex.quote(str(beside_us))} --hook"}
-    try:
-        settings = json.loads((path.read_text("utf-8-sig").strip() if path.exists() else "") or "{}")
-        hooks = settings.setdefault("hooks", {})
-        missing = [event for event in _EVENTS if not any(map(_is_ours, hooks.setdefault(event, [])))]
-        for event in missing:
-            hooks[event].append(({"matcher": _EVENTS[event]} if _EVENTS[event] else {}) | {"hooks": [hook]})
-    except (ValueError, TypeError, AttributeError) as error:
-        raise Problem(
-            f"{path} is not Claude Code settings in UTF-8 JSON ({error}); mend it, and run this again"
-        ) from None
-    if not missing:
-        yield f"The hooks are already in {shown}."
-        return
-    replace_file(path, json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
-    yield f"Added hooks to {shown}: {', '.join(missing)}."
-    if not shared:
-        yield "They serve only this worktree, as the repository has no .git folder. Run this in each of the others."
-    if ask_git(holder, "--work-tree=.", "check-ignore", "--no-index", CLAUDE_SETTINGS) is None:
-        exclude = Path(checkout.git_dir, "info", "exclude")
-        exclude.parent.mkdir(exist_ok=True)
-        with exclude.open("a", encoding="utf-8") as file:
-            file.write(f"\n/{CLAUDE_SETTINGS}\n")
-        yield "Added that file to .git/info/exclude, since it holds a path of this machine."
-
-
-def _is_ours(group: Any) -> bool:
-    """A hook whose program has since been moved or removed does not count."""
-    commands = (hook.get("command", "") for hook in group.get("hooks", []))
-    return any("enqueue-monitor" in c and c.endswith("--hook") and shutil.which(shlex.split(c)[0]) for c in commands)
-
-
-def _add_skills(top: Path, checkout: Checkout) -> Iterator[str]:
-    if checkout.repo.forge != "github":
-        yield "The starter skills are for GitHub, so none was written. For your own, see: pr-monitor block --help"
-        return
-    written = False
-    for name in ("ship", "fix", "pr-review"):
-        if existing := find_skill(name, top):
-            yield f"Kept your /{name}: {existing}"
-            continue
-        path = top / ".claude" / "skills" / name / "SKILL.md"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as file:
-            file.write((files("worker") / "skills" / f"{name}.md").read_bytes())
-        written = True
-        yield f"Wrote {path.relative_to(top)}."
-    if written:
-        yield "Commit and push .claude/skills: an agent has only the skills that are on the PR's branch."
-
-
-def _add_setup(top: Path, checkout: Checkout, config: Config) -> Iterator[str]:
-    address = checkout.repo.address
-    if "setup_command" not in config.for_repo(address).model_fields_set and (proposal := propose_setup(top)):
-        set_setting(config.path, "setup_command", proposal, repo=address)
-        yield f"Set setup_command for {address} in {config.path}. Before each fix it runs: {shlex.join(proposal)}"
-
-
-def _turn_on_auto_review(checkout: Checkout, config: Config) -> Iterator[str]:
-    address = checkout.repo.address
-    if config.overrides(address).get("auto_review") is True:
-        yield f"auto_review is already on for {address}."
-    else:
-        set_setting(config.path, "auto_review", True, repo=address)
-        yield f"Turned auto_review on for {address} in {config.path}."

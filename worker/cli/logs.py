@@ -12,13 +12,14 @@ from pathlib import Path
 from redis import RedisError
 
 from enqueue.errors import Problem
-from enqueue.records import Record, Target
+from enqueue.ledger.records import Record
+from enqueue.targets import Target
 from enqueue.text import plain
 from enqueue.times import local
 from worker.agent.transcript import Event, Tail, parts, transcript_of, transcripts
 from worker.cli.lookup import target_of
-from worker.cli.terminal import console, fit, paint, paragraph
-from worker.jobs.context import context
+from worker.cli.terminal import console, fit, paint, report_lines
+from worker.context import context
 
 _RESULT_LINES = 3
 
@@ -36,7 +37,7 @@ def main(args: Namespace) -> int:
     if not path.exists() and (run.outcome or run.box != context().service.box):
         raise Problem(f"{path} is not here; transcripts stay for 30 days, on the box that ran them ({run.box})")
     if not args.raw:
-        print(paint(f"{target} {run.action}, started {local(run.started_at)}", "bold"))
+        print(paint(f"{target} {run.kind}, started {local(run.started_at)}", "bold"))
     tail = Tail(path)
     while True:
         last = bool(run.outcome) or not args.follow
@@ -44,9 +45,9 @@ def main(args: Namespace) -> int:
         if last:
             break
         time.sleep(0.2)
-        run = next(each for each in _record(target).runs if each.id == run.id)
+        run = next((each for each in _record(target).runs if each.id == run.id), run)
     if not args.raw:
-        print("", paint(f"Outcome: {run.outcome or 'still running'}", "bold"), *paragraph(run.message, 2), sep="\n")
+        print("", paint(f"Outcome: {run.outcome or 'still running'}", "bold"), *report_lines(run.report, 2), sep="\n")
     return 0
 
 

@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from enqueue.checkout import NoCheckout, find_target, parse_pr
-from enqueue.records import Target
-from worker.jobs.context import context
+from enqueue.targets import Target
+from worker.context import context
 from worker.view import load_view
 
 

@@ -10,10 +10,12 @@ from dataclasses import asdict
 from datetime import datetime
 
 from enqueue.errors import Problem
-from enqueue.records import Target
+from enqueue.ledger.records import Entry
+from enqueue.ledger.reports import Report
+from enqueue.targets import Target
 from worker.cli.lookup import target_of
-from worker.cli.terminal import COLOURS, console, fit, paint, paragraph
-from worker.jobs.context import context
+from worker.cli.terminal import COLOURS, console, fit, paint, paragraph, report_lines
+from worker.context import context
 from worker.view import Row, View, load_view
 
 
@@ -44,10 +46,12 @@ def _render(target: Target | None, args: Namespace) -> str:
             print(view.fault, file=sys.stderr)
         service = {"up": not view.fault, "fault": view.fault, "spent_today_usd": view.spent}
         prs, workspaces = [each.as_json() for each in view.rows], list(map(asdict, view.kept))
-        return json.dumps({"prs": prs, "service": service, "kept_workspaces": workspaces})
+        return json.dumps(
+            {"prs": prs, "service": service, "kept_workspaces": workspaces, "unreadable": view.unreadable}
+        )
     body = _timeline(view.rows[0]) if target else _table(view)
-    kept = [line for each in view.kept for line in paragraph(str(each))]
-    return "\n".join([*_heading(view), "", *body, *([""] if kept else []), *kept])
+    notes = [line for note in view.notes for line in paragraph(note)]
+    return "\n".join([*_heading(view), "", *body, *([""] if notes else []), *notes])
 
 
 def _heading(view: View) -> list[str]:
@@ -68,37 +72,39 @@ def _table(view: View) -> Iterator[str]:
     nexts = max(len("NEXT"), *(len(row.next_tick) for row in rows))
     room = console.width - states - nexts - len("ROUND") - 8
     names = min(names, max(room - 12, 12))
-    titles = max(min(room - names, max(len(row.record.title) for row in rows)), len("TITLE"))
+    titles = max(min(room - names, max(len(row.title) for row in rows)), len("TITLE"))
     yield paint(f"{'PR':{names}}  {'TITLE':{titles}}  {'STATE':{states}}  ROUND  NEXT", "dim")
     for row in rows:
-        record, (tone, state), name = row.record, row.standing, str(row.record.target)
+        (tone, state), name = row.standing, str(row.record.target)
         cells = [
             paint(fit(name if len(name) <= names else "…" + name[1 - names :], names), "bold"),
-            paint(fit(record.title, titles)),
+            paint(fit(row.title, titles)),
             paint(fit(state, states), COLOURS[tone]),
-            f"{'' if record.round is None else record.round:>5}",
+            f"{'' if row.round is None else row.round:>5}",
             row.next_tick,
         ]
         yield "  ".join(cells).rstrip()
         if tone == "trouble":
-            yield from paragraph(row.message, indent=2, style="dim")
+            yield from report_lines(row.report, indent=2, style="dim")
 
 
 def _timeline(row: Row) -> Iterator[str]:
     record, (tone, state) = row.record, row.standing
-    yield f"{paint(str(record.target), 'bold')}  {paint(record.title)}".rstrip()
-    if record.url:
-        yield paint(record.url, "dim")
+    yield f"{paint(str(record.target), 'bold')}  {paint(row.title)}".rstrip()
+    if row.url:
+        yield paint(row.url, "dim")
     facts = [
         paint(state, COLOURS[tone]),
-        f"round {record.round}" if record.round is not None else "",
+        f"round {row.round}" if row.round is not None else "",
         f"next tick {row.next_tick}" if row.next_tick else "no tick to come",
         f"${sum(run.cost_usd or 0 for run in record.runs):.2f} spent" if record.runs else "",
     ]
     yield " · ".join(filter(None, facts))
     yield ""
-    entries = [(event.at, event.what, event.message, event.notify) for event in record.events]
-    entries += [(step.at, f"{step.name} block: {step.verdict}", "", False) for step in record.steps]
-    for at, what, message, trouble in sorted(entries):
-        yield f"{paint(f'{datetime.fromtimestamp(at):%a %H:%M}', 'dim')}  {paint(what, 'red' if trouble else 'none')}"
-        yield from paragraph(message, indent=11, style="dim")
+    blocks = [
+        Entry(at=step.at, what=f"{step.name} block: {step.verdict}", report=Report(text="")) for step in row.steps
+    ]
+    for entry in sorted([*record.timeline, *blocks], key=lambda entry: entry.at):
+        when = paint(f"{datetime.fromtimestamp(entry.at):%a %H:%M}", "dim")
+        yield f"{when}  {paint(entry.what, 'red' if entry.notify else 'none')}"
+        yield from report_lines(entry.report, indent=11, style="dim")

@@ -1,13 +1,15 @@
 """Lines for a terminal. All text goes through `plain`, and none of it is read as markup."""
 
 import textwrap
+from collections.abc import Iterator
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.style import Style
 
+from enqueue.ledger.reports import Report
 from enqueue.text import plain
-from worker.view import Tone, message_lines
+from worker.view import Tone
 
 console = Console()
 COLOURS: dict[Tone, str] = {"trouble": "red", "working": "cyan", "ready": "green", "waiting": "none", "over": "dim"}
@@ -26,12 +28,17 @@ def mark(ok: bool) -> str:
     return paint("✓", "green") if ok else paint("✗", "bold red")
 
 
-def paragraph(message: str, indent: int = 0, style: str = "none") -> list[str]:
-    """The message wrapped, with each command whole so that it can be copied."""
-    margin, width, lines = " " * indent, max(min(console.width, 120) - indent, 20), []
-    for words, command in message_lines(plain(message)):
-        *full, last = textwrap.wrap(words, width, break_long_words=False, break_on_hyphens=False) or [""]
-        lines += [margin + paint(line, style) for line in full]
-        gap = " " if len(last) + 1 + len(command) <= width else f"\n{margin}  "
-        lines.append(margin + paint(last, style) + (gap + paint(command, "bold") if command else ""))
-    return lines
+def paragraph(words: str, indent: int = 0, style: str = "none", command: str = "") -> list[str]:
+    """The words wrapped. A command that ends them stays whole, so that it can be copied."""
+    margin, width = " " * indent, max(min(console.width, 120) - indent, 20)
+    *full, last = textwrap.wrap(plain(words), width, break_long_words=False, break_on_hyphens=False) or [""]
+    gap = " " if len(last) + 1 + len(command) <= width else f"\n{margin}  "
+    ending = gap + paint(command, "bold") if command else ""
+    return [*(margin + paint(line, style) for line in full), margin + paint(last, style) + ending]
+
+
+def report_lines(report: Report, indent: int = 0, style: str = "none") -> Iterator[str]:
+    for words in filter(None, [report.text, *report.details]):
+        yield from paragraph(words, indent, style)
+    for remedy in report.remedies:
+        yield from paragraph(f"{remedy.intro}:", indent, style, remedy.command)

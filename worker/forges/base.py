@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from enqueue.config import Config
-from enqueue.records import Checkout
+from enqueue.targets import Checkout
 from worker.forges.answers import unexpected
 from worker.forges.errors import TooLarge
 from worker.policy.pull import Comment, Glance, PullRequest

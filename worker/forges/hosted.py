@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 from urllib.parse import quote
 
 from enqueue.config import Config
-from enqueue.records import Checkout
+from enqueue.targets import Checkout
 from worker.forges.base import Forge, with_names
 from worker.forges.errors import NotFound, TokenRefused
 from worker.forges.http import Http

@@ -1,7 +1,7 @@
 """Which adapter reads which forge."""
 
 from enqueue.config import Config
-from enqueue.records import Checkout
+from enqueue.targets import Checkout
 from worker.forges.azure import Azure
 from worker.forges.base import Forge
 from worker.forges.gitea import Gitea

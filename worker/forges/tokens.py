@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from enqueue.config import Config
 from enqueue.programs import ProgramFailed
-from enqueue.records import Repo
-from enqueue.remotes import PUBLIC_HOSTS, host_of_variable
+from enqueue.remotes import host_of_variable
+from enqueue.targets import Repo
 from enqueue.text import keep_secret
+from enqueue.urls import PUBLIC_HOSTS
 from worker.forges.errors import TokenRefused
 
 

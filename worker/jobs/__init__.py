@@ -1,1 +1,1 @@
-"""What RQ calls: a tick, a run, the watch, a notification. Each is harmless to repeat."""
+"""What RQ calls: a tick, a run, its judging, the watch, a notification. Each is harmless to repeat."""

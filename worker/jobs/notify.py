@@ -2,7 +2,7 @@
 
 import re
 
-from worker.jobs.context import context, log
+from worker.context import context, log
 
 _ZERO_WIDTH_SPACE = "\u200b"
 # Each alternative matches the character that opens a mention.

@@ -1,64 +1,223 @@
-"""A run: decide again, take the claim, start the agent, and let the forge judge what it did."""
+"""A run: decide again, get a folder ready, take the claim, and then merge or start the agent."""
 
-from typing import Any
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
-from enqueue.records import Record, Role, Target
-from worker.agent.supervise import recover, run_agent
-from worker.jobs.assess import assess, faults_as_obstacles
-from worker.jobs.context import context
-from worker.jobs.launching import Launching, occupy
-from worker.jobs.report import SUPERSEDED, Superseded, report
-from worker.jobs.workplace import workplace
-from worker.policy.decision import Decision
-from worker.policy.obstacles import Obstacle
-from worker.policy.outcome import PULL
-from worker.workspace.merge import merge_and_push
+from redis import RedisError
+
+from enqueue.ledger import reports
+from enqueue.ledger.events import (
+    AgentEnded,
+    Decided,
+    Decision,
+    Event,
+    MergeStarted,
+    NeverStarted,
+    Preparing,
+    RunStarted,
+)
+from enqueue.ledger.records import Launch, Merging, Record, Run, Running
+from enqueue.ledger.states import Idle, Outcome, Reason, TaskKind
+from enqueue.ledger.storage import UnreadableRecord
+from enqueue.ledger.transitions import Superseded
+from enqueue.targets import repo_of
+from enqueue.text import plain
+from enqueue.times import DAY
+from worker.agent.supervise import Ending, recover, run_agent
+from worker.agent.transcript import KEEP_TRANSCRIPTS, transcript_of
+from worker.assess import Assessment, assess, budget_for, ledger_obstacle, local_work
+from worker.context import context
+from worker.faults import FORESEEN, decision_for
+from worker.jobs.job import Job, rq_job
+from worker.policy.messages import merged
+from worker.policy.reading import Reading
+from worker.policy.summary import summary_of
+from worker.policy.tasks import AGENTS, TASKS, baseline_of, claim_of
+from worker.workplace import Request, Workplace, workplace
+from worker.workspace.errors import HeadMoved, InUse
+from worker.workspace.guards import LocalWork
+from worker.workspace.merge import merge_base, push_merge
+from worker.workspace.unfinished import fingerprint
+
+STALE_AFTER = 2
+LONGEST_USAGE_LIMIT = 8 * DAY
+
+# One process runs all of a box's agents, so its lock is enough for the box's budget and branches.
+_lock = threading.Lock()
+_busy_branches: set[str] = set()
 
 
-def run(named: dict[str, Any], role: Role, job_id: str) -> str:
-    target = Target(**named)
-    record = context().ledger.record(target)
+class _Obstructed(Exception):
+    def __init__(self, decision: Decision) -> None:
+        self.decision = decision
+
+
+@rq_job(Launch)
+def run(job: Job[Launch]) -> str:
+    phase = job.work.phase
+    if isinstance(phase, Running):  # Its worker died.
+        agent_run = job.record.runs[-1]
+        if phase.surely_started or _may_have_started(agent_run):
+            return _enter_ending(job, agent_run, recover(agent_run, job.settings), left="")
+        job.apply(NeverStarted(job.id))
+    reading = None
     try:
-        launching = Launching(record, job_id)
-        if not record.running:
-            if instead := _act(launching, record):
-                return report(target, instead)
-        elif not launching.launch.ending:  # Its worker died. A run that was claimed is never started again.
-            launching.ended(*recover(record.running, launching.settings))
-        return report(target, launching.judge())
-    except Superseded:
-        return SUPERSEDED
+        reading = job.read_pull()
+        if isinstance(phase, Merging):  # Its worker died, and only the remote can tell how far it got.
+            checkout = local_work(job.target, reading.branch, job.record).checkout
+            if checkout.remote_head(reading.pull.branch) == phase.commit:
+                return _enter_merge(job, reading, phase.commit)
+            job.apply(NeverStarted(job.id))
+        if not job.record.launch:  # It was cancelled, and had not started.
+            raise Superseded
+        return _act(job, reading)
+    except _Obstructed as obstructed:
+        decision = obstructed.decision
+    except FORESEEN as error:
+        if context().stopping:  # The error may be that we ended git. The launch stays for the next start.
+            raise Superseded from None
+        decision = decision_for(error, job.record)
+    job.apply(Decided(job.id, decision, summary_of(reading) if reading else None))
+    return job.say(decision)
 
 
-def _act(launching: Launching, record: Record) -> Decision | None:
-    """None once an agent has run. Otherwise what was decided in its place."""
-    target, role, reading = launching.launch.target, launching.launch.role, None
+def _act(job: Job[Launch], reading: Reading) -> str:
+    seen = assess(job.target, job.work.role, reading, job.record.model_copy(update={"launch": None}))
+    if not (seen.local and (kind := seen.decision.task)):
+        job.apply(seen.as_event(job.id, job.record))
+        return job.say(seen.final)
+
+    def show(activity: str) -> None:
+        job.apply(Preparing(job.id, activity))
+
+    request = Request(job.target, kind, seen.local, show, lambda: _called_off(job))
+    with _occupy(f"{repo_of(job.record.key)} {reading.pull.branch}"), workplace(request, seen.resumes) as place:
+        if kind not in AGENTS:
+            return _merge(job, seen, seen.local, place)
+        agent_run = _claim_run(job, seen, kind, place)
+        job.say(f"{kind} {'resumed' if seen.resumes else 'started'} in {agent_run.folder}")
+        try:
+            ending = run_agent(agent_run, job.target.pr, job.settings, place.environment, lambda: _called_off(job))
+        except OSError:
+            if not _may_have_started(agent_run):
+                job.apply(NeverStarted(job.id))
+            raise
+        needs_fingerprint = not (place.is_a_workspace and ending[1].skill)
+        left = fingerprint(place.folder) if needs_fingerprint else ""
+    return _enter_ending(job, agent_run, ending, left)
+
+
+def _merge(job: Job[Launch], seen: Assessment, local: LocalWork, place: Workplace) -> str:
+    job.apply(Preparing(job.id, TASKS[TaskKind.MERGE].doing))
+    commit = merge_base(place.folder, local, place.environment, job.settings.agent_timeout)
+    _claim(job, seen, lambda: MergeStarted(job.id, seen.decision, claim_of(TaskKind.MERGE, seen.reading), commit))
+    push_merge(place.folder, place.environment, job.settings.agent_timeout)
+    return _enter_merge(job, seen.reading, commit)
+
+
+def _enter_merge(job: Job[Launch], reading: Reading, commit: str) -> str:
+    decision = Decision(Idle.HOLD, Reason.BASE_MERGED, merged(reading, commit))
+    job.apply(Decided(job.id, decision, summary_of(reading)))
+    return job.say(decision)
+
+
+def _claim_run(job: Job[Launch], seen: Assessment, kind: TaskKind, place: Workplace) -> Run:
+    earlier, run_id = seen.resumes, str(uuid.uuid4())
+    tree = fingerprint(place.folder) if AGENTS[kind].own_command(job.settings) else ""
+
+    def started() -> RunStarted:
+        new = Run(
+            id=run_id,
+            kind=kind,
+            role=job.work.role,
+            box=context().ledger.box,
+            claim=earlier.claim if earlier else claim_of(kind, seen.reading),
+            folder=str(place.folder),
+            started_at=time.time(),
+            budget_usd=budget_for(job.target, kind, job.record, seen),
+            attempt=earlier.attempt + 1 if earlier else 1,
+            session=earlier.session if earlier and place.is_as_left else None,
+            baseline=earlier.baseline if earlier else baseline_of(seen.reading, tree),
+        )
+        return RunStarted(job.id, seen.decision, new, place.remarks)
+
+    return _claim(job, seen, started).runs[-1]
+
+
+def _claim(job: Job[Launch], seen: Assessment, event: Callable[[], Event]) -> Record:
+    """The last guards and the claim, in one durable step."""
+    if time.monotonic() - seen.read_at > STALE_AFTER:  # A first clone or a set-up can take minutes.
+        if job.read_pull().pull.digest != seen.reading.pull.digest:
+            raise HeadMoved("It changed while its workspace was being prepared.")
+        if seen.decision.task and TASKS[seen.decision.task].writes:
+            local_work(job.target, seen.reading.branch, job.record).require_none()
+
+    def check(record: Record) -> None:
+        if context().stopping or not record.work(job.id):
+            raise Superseded
+        if obstacle := ledger_obstacle(job.target, record, seen):
+            raise _Obstructed(obstacle)
+
+    with _lock:
+        return job.apply(event(), check)
+
+
+def _enter_ending(job: Job[Launch], agent_run: Run, ending: Ending, left: str) -> str:
+    """Keep the agent's report, and its cost, before the forge is asked."""
+    ctx, (outcome, report) = context(), ending
+    is_claude, words = bool(report.skill), plain(report.last_words, 400)
+    session = agent_run.session or (agent_run.id if is_claude and report.has_started else None)
+    session = None if report.session_missing else session
+    details = [f"Denied: {', '.join(report.denied)}"] if report.denied else []
+    details += [f'Last words: "{words}"'] if words else []
+    remedies = [reports.transcript(str(transcript_of(agent_run.id, ctx.service.home)))]
+    remedies += [reports.take_over(agent_run.folder, session)] if session else []
+    # Another agent has no session to go on with. It is launched again only if it was refused before it did anything.
+    did_nothing = outcome == Outcome.DEFERRED and agent_run.baseline is not None and left == agent_run.baseline.tree
+    is_from_format_1 = isinstance(job.work.phase, Running) and job.work.phase.surely_started
+    resets_at = min(report.resets_at, time.time() + LONGEST_USAGE_LIMIT) if outcome == Outcome.DEFERRED else 0
+    said = reports.report("", *remedies, details=details)
+    can_resume = (is_claude or did_nothing) and not is_from_format_1
+    ended = AgentEnded(job.id, outcome, said, report.usage, session, can_resume, resets_at, left)
+    while True:  # Only we know how it ended, so wait for the store.
+        try:
+            if resets_at > time.time():
+                ctx.ledger.set_usage_limit(resets_at)
+            job.apply(ended)
+            return job.say(f"{agent_run.kind} has ended")
+        except RedisError:
+            if ctx.stopping:
+                raise
+            time.sleep(0.5)
+
+
+def _called_off(job: Job[Launch]) -> Outcome | None:
+    if context().stopping:
+        return Outcome.INTERRUPTED
+    with suppress(RedisError, UnreadableRecord):  # The agent works on while its record is out of reach.
+        record = context().ledger.find(job.record.key)
+        if not record or not record.launch or record.launch.id != job.id or record.launch.cancelled:
+            return Outcome.CANCELLED
+    return None
+
+
+def _may_have_started(agent_run: Run) -> bool:
+    """The transcript is made just before the agent starts, and is kept for a long time."""
+    is_old = time.time() - agent_run.started_at > KEEP_TRANSCRIPTS
+    return is_old or transcript_of(agent_run.id, context().service.home).exists()
+
+
+@contextmanager
+def _occupy(branch: str) -> Iterator[None]:
+    """Two PRs can share a branch."""
+    with _lock:
+        if branch in _busy_branches:
+            raise InUse("Another agent is working on its branch.")
+        _busy_branches.add(branch)
     try:
-        with faults_as_obstacles():
-            seen = assess(context(), target, role, record.model_copy(update={"launch": None}))
-            reading = seen.reading
-            if not seen.plan:
-                return launching.settle(seen.final, reading)
-            action = seen.decision.action
-            with (
-                occupy(f"{target.checkout.repo.name} {reading.pull.branch}"),
-                workplace(target, seen.plan, action, launching.show_activity, launching.called_off) as place,
-            ):
-                if action == "merge":
-                    launching.claim(seen)
-                    commit = merge_and_push(
-                        place.folder, seen.plan, place.environment, launching.settings.agent_timeout
-                    )
-                    message = (
-                        f"Merged {reading.pull.base} into {reading.pull.branch} as {commit[:7]}, and pushed it. {PULL} "
-                        f"It needs a new review: enqueue-monitor {target.pr} --role review --delay 0"
-                    )
-                    return launching.settle(Decision("hold", "base-merged", message), reading)
-                started = launching.claim_run(seen, place)
-                report(target, f"{started.action} started in {started.folder}")
-                launching.ended(
-                    *run_agent(started, target.pr, launching.settings, place.environment, launching.called_off)
-                )
-                return None
-    except Obstacle as obstacle:
-        return launching.settle(obstacle.decision, reading)
+        yield
+    finally:
+        _busy_branches.discard(branch)

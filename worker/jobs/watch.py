@@ -1,53 +1,42 @@
 """The watch: one cheap look at a repository, which wakes the ticks of the followed PRs that changed."""
 
 import time
-from functools import partial
+from contextlib import suppress
 
-from enqueue.records import Checkout, Record, Role, Tick
-from worker.jobs.assess import faults_as_obstacles
-from worker.jobs.context import context
-from worker.jobs.lanes import lane
-from worker.policy.obstacles import Obstacle
-from worker.policy.pull import Glance
+from enqueue.ledger.events import PullChanged
+from enqueue.ledger.on_decisions import wakes
+from enqueue.ledger.storage import UnreadableRecord
+from enqueue.ledger.transitions import Superseded
+from enqueue.targets import Checkout, number_of, repo_of
+from worker.context import context
+from worker.forges.errors import ForgeError, Unreachable
 
-WATCH = "worker.jobs.watch.watch"
-not_before: dict[str, float] = {}  # By repository, where its forge wants fewer requests.
+not_before: dict[str, float] = {}  # On the monotonic clock, by repository, where its forge wants fewer requests.
 
 
 def watch(repo: str) -> None:
-    ctx = context()
-    followed = {int(key.rpartition("#")[2]) for key in ctx.ledger.watched() if key.rpartition("#")[0] == repo}
-    checkout = _checkout(ctx.ledger.records([f"{repo}#{number}" for number in sorted(followed)[-1:]]))
-    if not checkout:
+    ledger = context().ledger
+    followed = {number_of(key): key for key in ledger.watched() if repo_of(key) == repo}
+    if not (checkout := checkout_of(list(followed.values()))):
         return
-    forge = ctx.forge(checkout)
-    with lane(checkout.repo) as free:
-        try:
-            with faults_as_obstacles():
-                glances = forge.glance(followed) if free else {}
-            not_before[repo] = time.time() + forge.pace()
-        except Obstacle as obstacle:  # Ticks report a forge's faults. The watch only keeps out of the way.
-            not_before[repo] = obstacle.decision.retry_at or time.time() + 3 * forge.settings.watch_every
-            return
-    for record in ctx.ledger.records([f"{repo}#{number}" for number in followed & glances.keys()]):
+    forge = context().forge(checkout)
+    try:
+        glances = forge.glance(followed)
+    except ForgeError as error:  # Ticks report a forge's faults. The watch only keeps out of the way.
+        asked_for = error.retry_at - time.time() if isinstance(error, Unreachable) else 0
+        not_before[repo] = time.monotonic() + max(asked_for, 3 * forge.settings.watch_every)
+        return
+    not_before[repo] = time.monotonic() + forge.pace()
+    for record in ledger.records(followed[number] for number in followed.keys() & glances.keys()):
         glance = glances[record.target.pr]
-        if glance.digest not in (record.glance, record.woken_by):
-            ctx.ledger.update(record.target, partial(_wake, glance))
+        if wakes(record, change := PullChanged(glance.digest, glance.state == "open")):
+            with suppress(Superseded, UnreadableRecord):
+                ledger.apply(record.key, change, forge.settings)
 
 
-def _checkout(records: list[Record]) -> Checkout | None:
-    box = context().ledger.box
+def checkout_of(keys: list[str]) -> Checkout | None:
+    """One on this machine, from which any of these PRs was enqueued."""
+    ledger = context().ledger
+    records = (record for key in sorted(keys, key=number_of, reverse=True) for record in ledger.records([key]))
     checkouts = (work.target.checkout for record in records for work in record.pending)
-    return next((checkout for checkout in checkouts if checkout.box == box), None)
-
-
-def _wake(glance: Glance, record: Record) -> None:
-    tick, launch = record.ticks.get("fix"), record.launch
-    if tick and tick.routine:
-        record.ticks["fix"] = tick.at(0).model_copy(update={"recheck": None})
-    elif launch and glance.state != "open":  # The tick that sees this for itself ends the run.
-        role: Role = "review" if tick else "fix"
-        record.ticks.setdefault(role, Tick(target=launch.target, role=role, once=True).at(0))
-    else:
-        return
-    record.woken_by = glance.digest
+    return next((checkout for checkout in checkouts if checkout.box == ledger.box), None)

@@ -1,13 +1,19 @@
 """The decision: a pure function of the pull request and the role, for ticks and `explain` alike."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from enqueue.records import Role
+from enqueue.ledger.events import Decision
+from enqueue.ledger.states import Action, Idle, Reason, Role, TaskKind
 from worker.policy.blocks import MAX_ROUNDS
-from worker.policy.messages import explain
+from worker.policy.messages import explain, what_is_missing
 from worker.policy.reading import Reading
 
-_AUTO = {"awaiting-review": "review", "stale-block": "review", "awaiting-check": "check"}
+Rule = tuple[bool, Action, Reason]
+_WITH_AUTO_REVIEW = {
+    Reason.AWAITING_REVIEW: TaskKind.REVIEW,
+    Reason.STALE_BLOCK: TaskKind.REVIEW,
+    Reason.AWAITING_CHECK: TaskKind.CHECK,
+}
 
 
 @dataclass(frozen=True)
@@ -18,72 +24,71 @@ class Check:
     ok: bool
 
 
-@dataclass(frozen=True)
-class Decision:
-    action: str
-    reason: str
-    message: str
-    checks: list[Check] = field(default_factory=list)
-    unsure: bool = False  # The forge has not worked out mergeability yet, and a conflict would change this.
-    retry_at: float = 0
-
-    @property
-    def acts(self) -> bool:
-        return self.action in ("fix", "review", "check", "merge")
-
-    def __str__(self) -> str:
-        return f"{self.action} {self.reason}: {self.message}"
-
-
 def decide(reading: Reading, role: Role, auto_review: bool = False) -> Decision:
     pull, labels = reading.pull, reading.pull.statuses
-    unreviewed = auto_review and not (reading.fresh and reading.fresh.kind == "pr-review")
-    last_check = unreviewed and reading.round == MAX_ROUNDS and "needs-check-fix" in labels
-    checks = _checks(reading, last_check)
-    ok = {check.name: check.ok for check in checks}
-    gate = all(ok[name] for name in ("fix label", "block", "fresh", "kind", "verdict"))
-    rows = [
-        (not ok["not ready"], "stop", "ready"),
-        (not ok["state"], "stop", "closed"),
-        (not ok["round"], "stop", "round-limit"),
-        (not ok["next agent"], "stop", "needs-human"),
-        (not ok["head"], "stop", "fork"),
-        (role == "review" and "needs-check-fix" in labels, "check", "requested"),
-        (role == "review", "review", "requested"),
-        (not ok["draft"], "wait", "draft"),
-        (gate, "fix", "gate-passed"),
-        (pull.mergeable == "conflicting" and "in-progress" not in labels, "merge", "conflicting"),
-        ("needs-review-again" in labels, "wait", "awaiting-review"),
-        ("needs-check-fix" in labels, "wait", "awaiting-check"),
-        (not ok["fix label"], "wait", "no-fix-label"),
-        (not ok["block"], "hold", "no-block"),
-        (not ok["fresh"], "hold", "stale-block"),
-        (not ok["kind"], "hold", "not-a-review"),
-        (True, "hold", "verdict-mismatch"),
+    ok = {check.name: check.ok for check in checks(reading, Role.FIX, auto_review)}
+    gate = all(check.ok for check in _gate_checks(reading))
+    # The first rule that applies wins.
+    first_rules: list[Rule] = [
+        (not ok["not ready"], Idle.STOP, Reason.READY),
+        (not ok["state"], Idle.STOP, Reason.CLOSED),
+        (not ok["round"], Idle.STOP, Reason.ROUND_LIMIT),
+        (not ok["next agent"], Idle.STOP, Reason.NEEDS_HUMAN),
+        (not ok["head"], Idle.STOP, Reason.FORK),
+        (role == Role.REVIEW and "needs-check-fix" in labels, TaskKind.CHECK, Reason.REQUESTED),
+        (role == Role.REVIEW, TaskKind.REVIEW, Reason.REQUESTED),
+        (not ok["draft"], Idle.WAIT, Reason.DRAFT),
+        (gate, TaskKind.FIX, Reason.GATE_PASSED),
+        (pull.mergeable == "conflicting" and "in-progress" not in labels, TaskKind.MERGE, Reason.CONFLICTING),
     ]
-    row = next(row for row in rows if row[0])
-    _, action, reason = row
-    unsure = pull.mergeable == "unknown" and row in rows[-7:]
-    if unreviewed and reason in _AUTO:
-        action, reason = _AUTO[reason], "auto"
-    return Decision(action, reason, explain(action, reason, reading), checks[: 5 if role == "review" else None], unsure)
+    rules_without_a_conflict: list[Rule] = [
+        ("needs-review-again" in labels, Idle.WAIT, Reason.AWAITING_REVIEW),
+        ("needs-check-fix" in labels, Idle.WAIT, Reason.AWAITING_CHECK),
+        (not ok["fix label"], Idle.WAIT, Reason.NO_FIX_LABEL),
+        (not ok["block"], Idle.HOLD, Reason.NO_BLOCK),
+        (not ok["fresh"], Idle.HOLD, Reason.STALE_BLOCK),
+        (not ok["kind"], Idle.HOLD, Reason.NOT_A_REVIEW),
+        (True, Idle.HOLD, Reason.VERDICT_MISMATCH),
+    ]
+    rule = next(rule for rule in (*first_rules, *rules_without_a_conflict) if rule[0])
+    _, action, reason = rule
+    unsure = pull.mergeable == "unknown" and rule in rules_without_a_conflict
+    if _wants_auto_review(reading, auto_review) and reason in _WITH_AUTO_REVIEW:
+        action, reason = _WITH_AUTO_REVIEW[reason], Reason.AUTO
+    is_awaiting = reason in (Reason.AWAITING_REVIEW, Reason.AWAITING_CHECK)
+    if_overdue = what_is_missing(reading) if is_awaiting else None
+    return Decision(action, reason, explain(action, reason, reading), unsure, if_overdue=if_overdue)
 
 
-def _checks(reading: Reading, last_check: bool) -> list[Check]:
-    pull, newest, fresh, labels = reading.pull, reading.newest, reading.fresh, reading.pull.statuses
-    shown = ", ".join(labels) or "none"
-    next_agent = fresh and fresh.next.agent
-    kind, verdict, sha = (newest.kind, newest.verdict, newest.head_sha[:7]) if newest else ("none",) * 3
-    return [
-        Check("not ready", "no label ready", shown, "ready" not in labels),
+def checks(reading: Reading, role: Role, auto_review: bool) -> list[Check]:
+    """What the decision rests on, for `explain` to list."""
+    pull, labels = reading.pull, reading.pull.statuses
+    next_agent = reading.fresh and reading.fresh.next.agent
+    is_last_check = reading.round == MAX_ROUNDS and "needs-check-fix" in labels
+    has_a_round_left = reading.round < MAX_ROUNDS or (is_last_check and _wants_auto_review(reading, auto_review))
+    for_any_agent = [
+        Check("not ready", "no label ready", ", ".join(labels) or "none", "ready" not in labels),
         Check("state", "open", pull.state, pull.state == "open"),
-        Check("round", f"under {MAX_ROUNDS}", str(reading.round), reading.round < MAX_ROUNDS or last_check),
+        Check("round", f"under {MAX_ROUNDS}", str(reading.round), has_a_round_left),
         Check("next agent", "not human", next_agent or "none", next_agent != "human"),
         Check("head", "in this repository", "in a fork" if pull.fork else "in this repository", not pull.fork),
-        Check("draft", "no", "yes" if pull.draft else "no", not pull.draft),
-        Check("fix label", "needs-fix", shown, "needs-fix" in labels),
+    ]
+    if role == Role.REVIEW:
+        return for_any_agent
+    return [*for_any_agent, Check("draft", "no", "yes" if pull.draft else "no", not pull.draft), *_gate_checks(reading)]
+
+
+def _gate_checks(reading: Reading) -> list[Check]:
+    pull, newest, labels = reading.pull, reading.newest, reading.pull.statuses
+    kind, verdict, sha = (newest.kind, newest.verdict, newest.head_sha[:7]) if newest else ("none",) * 3
+    return [
+        Check("fix label", "needs-fix", ", ".join(labels) or "none", "needs-fix" in labels),
         Check("block", "one that counts", f"{len(reading.counted)} counted", bool(newest)),
-        Check("fresh", f"for head {pull.head[:7]}", f"for {sha}", bool(fresh)),
+        Check("fresh", f"for head {pull.head[:7]}", f"for {sha}", bool(reading.fresh)),
         Check("kind", "pr-review", kind, kind == "pr-review"),
         Check("verdict", "changes-requested", verdict, bool(newest and newest.next.command == "/fix")),
     ]
+
+
+def _wants_auto_review(reading: Reading, auto_review: bool) -> bool:
+    return auto_review and not (reading.fresh and reading.fresh.kind == "pr-review")

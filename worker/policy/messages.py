@@ -1,34 +1,46 @@
-"""The line that goes with each decision: what was seen, and what to do next."""
+"""The report that goes with each decision: what was seen, and what to do next."""
 
+from collections.abc import Callable
+from functools import partial
+
+from enqueue.ledger.reports import Remedy, Report, follow_again, report, review_now
+from enqueue.ledger.states import Action, Idle, Reason
 from worker.policy.reading import Reading
 
-_REVIEW_NOW = "enqueue-monitor {pr} --role review --delay 0"
+PULL = "Your checkout needs a git pull."
 _LINES = {
-    "ready": "It is labelled ready. Merge it when you like.",
-    "closed": "It is {state}.",
-    "round-limit": "It has had {round} rounds of fixes. Read what is left, and finish it by hand.",
-    "needs-human": "The newest block ({verdict}) asks for a person. Deal with it, then: enqueue-monitor {pr}",
-    "fork": "Its head is in a fork, whose code no agent is started in. Push the branch to this repository.",
-    "requested": "A {action} of {head} was asked for.",
-    "auto": "{head} needs a {action}, and auto_review is on.",
-    "draft": "It is a draft. Mark it ready for review.",
-    "gate-passed": "The review of {head} asks for changes.",
-    "conflicting": "It conflicts with {base}.",
-    "awaiting-review": f"It is waiting for a review. To have one now: {_REVIEW_NOW}",
-    "awaiting-check": f"The fix is waiting for its check. To have one now: {_REVIEW_NOW}",
-    "no-fix-label": "It has no label pr-status/needs-fix. A review that asks for changes sets that.",
-    "no-block": f"It is labelled needs-fix, but no block counts. For a review: {_REVIEW_NOW}",
-    "stale-block": f"The newest block is for {{block_head}}, but the head is {{head}}. For a new review: {_REVIEW_NOW}",
-    "not-a-review": f"It is labelled needs-fix, but the newest block is of kind {{kind}}. For a review: {_REVIEW_NOW}",
-    "verdict-mismatch": "It is labelled needs-fix, but the newest review says {verdict}. Correct the label.",
+    Reason.READY: "It is labelled ready. Merge it when you like.",
+    Reason.CLOSED: "It is {state}.",
+    Reason.ROUND_LIMIT: "It has had {round} rounds of fixes. Read what is left, and finish it by hand.",
+    Reason.NEEDS_HUMAN: "The newest block ({verdict}) asks for a person.",
+    Reason.FORK: "Its head is in a fork, whose code no agent is started in. Push the branch to this repository.",
+    Reason.REQUESTED: "A {action} of {head} was asked for.",
+    Reason.AUTO: "{head} needs a {action}, and auto_review is on.",
+    Reason.DRAFT: "It is a draft. Mark it ready for review.",
+    Reason.GATE_PASSED: "The review of {head} asks for changes.",
+    Reason.CONFLICTING: "It conflicts with {base}.",
+    Reason.AWAITING_REVIEW: "It is waiting for a review.",
+    Reason.AWAITING_CHECK: "The fix is waiting for its check.",
+    Reason.NO_FIX_LABEL: "It has no label pr-status/needs-fix. A review that asks for changes sets that.",
+    Reason.NO_BLOCK: "It is labelled needs-fix, but no block counts.",
+    Reason.STALE_BLOCK: "The newest block is for {block_head}, but the head is {head}.",
+    Reason.NOT_A_REVIEW: "It is labelled needs-fix, but the newest block is of kind {kind}.",
+    Reason.VERDICT_MISMATCH: "It is labelled needs-fix, but the newest review says {verdict}. Correct the label.",
+}
+_REMEDIES: dict[Reason, Callable[[int], Remedy]] = {
+    Reason.NEEDS_HUMAN: partial(follow_again, intro="Deal with it, then"),
+    Reason.AWAITING_REVIEW: partial(review_now, intro="To have one now"),
+    Reason.AWAITING_CHECK: partial(review_now, intro="To have one now"),
+    Reason.NO_BLOCK: partial(review_now, intro="For a review"),
+    Reason.STALE_BLOCK: partial(review_now, intro="For a new review"),
+    Reason.NOT_A_REVIEW: partial(review_now, intro="For a review"),
 }
 
 
-def explain(action: str, reason: str, reading: Reading) -> str:
+def explain(action: Action, reason: Reason, reading: Reading) -> Report:
     pull, newest = reading.pull, reading.newest
     line = _LINES[reason].format(
         action=action,
-        pr=pull.number,
         state=pull.state,
         base=pull.base,
         head=pull.head[:7],
@@ -37,28 +49,30 @@ def explain(action: str, reason: str, reading: Reading) -> str:
         verdict=newest and newest.verdict,
         block_head=newest and newest.head_sha[:7],
     )
-    return _distrust(reading) + line if action in ("wait", "hold") else line
+    remedies = [_REMEDIES[reason](pull.number)] if reason in _REMEDIES else []
+    return report(_distrust(reading) + line if action in (Idle.WAIT, Idle.HOLD) else line, *remedies)
 
 
-def what_is_missing(reason: str, reading: Reading) -> str:
-    """For a wait that is overdue."""
-    fresh, pr = reading.fresh, reading.pull.number
-    if reason == "taken-over":
-        line = f"A person typed /fix, and no fix block has come. To hand it back: pr-monitor retry {pr}"
-    elif fresh and fresh.kind == "pr-review":
+def what_is_missing(reading: Reading) -> Report:
+    """For when a review or a check is overdue."""
+    fresh, distrust = reading.fresh, _distrust(reading)
+    if fresh and fresh.kind == "pr-review":
         label = fresh.next.trigger_label or "pr-status/ready"
-        line = f"The review is in, but the label was never switched. Set {label}."
-    elif fresh:
-        line = f"No reviewer has come. For a review now: {_REVIEW_NOW.format(pr=pr)}"
-    else:
-        line = f"There is no block for the present head. For a review now: {_REVIEW_NOW.format(pr=pr)}"
-    return _distrust(reading) + line
+        return report(f"{distrust}The review is in, but the label was never switched. Set {label}.")
+    line = "No reviewer has come." if fresh else "There is no block for the present head."
+    return report(distrust + line, review_now(reading.pull.number, "For a review now"))
+
+
+def merged(reading: Reading, commit: str) -> Report:
+    pull = reading.pull
+    line = f"Merged {pull.base} into {pull.branch} as {commit[:7]}, and pushed it. {PULL}"
+    return report(line, review_now(pull.number, "It needs a new review"))
 
 
 def _distrust(reading: Reading) -> str:
     """A reviewer whose account is not trusted is the usual cause of a wait that never ends."""
     for comment in (skipped.comment for skipped in reversed(reading.skipped)):
-        is_latest = not reading.counted or comment.created_at >= reading.counted[-1].comment.created_at
+        is_latest = not reading.counted or comment.created_at >= reading.counted[-1].at
         if not comment.trusted and is_latest:
             return f"A block by {comment.author} was skipped; if that is your reviewer, add it to trusted_authors. "
     return ""

@@ -1,71 +1,81 @@
-"""What can stand between a decision and its action, and the part of it that the ledger knows."""
+"""What the ledger knows that can stand between a decision and its task. Each check gives the decision instead."""
 
+from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
-from enqueue.errors import Problem
-from enqueue.records import Record
+from enqueue.ledger.events import Decision
+from enqueue.ledger.records import Record, Run
+from enqueue.ledger.reports import report, retry
+from enqueue.ledger.states import Idle, Outcome, Reason, TaskKind
 from enqueue.settings import Settings
 from enqueue.times import local
-from worker.policy.decision import Decision
 from worker.policy.reading import Reading
+from worker.policy.tasks import AGENTS, claim_of
 
-WAITS = {"busy", "head-moved", "taken-over", "usage-limit", "budget", "forge-unreachable"}
-MOST_FIXES, MOST_OTHER_RUNS = 3, 6
-
-
-class Obstacle(Problem):
-    def __init__(self, reason: str, message: str, retry_at: float = 0) -> None:
-        super().__init__(message)
-        action = "wait" if reason in WAITS else "stop" if reason == "not-found" else "hold"
-        self.decision = Decision(action, reason, message, retry_at=retry_at)
+_LEAST_BUDGET = 0.01
 
 
-def busy(record: Record) -> Obstacle:
-    pr, state = record.target.pr, "running" if record.running else "queued"
-    return Obstacle("busy", f"An agent is {state} for it. To follow it: pr-monitor logs {pr} -f")
+@dataclass(frozen=True)
+class Spend:
+    """The state of this machine's money."""
+
+    today: float
+    limited_until: float  # By the provider's usage limit.
 
 
-def check_takeover(record: Record, reading: Reading) -> None:
+def takeover(record: Record, reading: Reading) -> Decision | None:
     """A person's /fix stands until a fix block or a new review comes."""
     if not (typed_at := record.taken_over_at):
-        return
+        return None
     last = reading.last("pr-review", "fix")
     # Some forges keep whole seconds, so a fix block may seem a moment older than the /fix that made it.
-    if last and last.comment.created_at.timestamp() >= (int(typed_at) if last.block.kind == "fix" else typed_at):
-        return
-    raise Obstacle("taken-over", f"A person typed /fix. To hand it back: pr-monitor retry {record.target.pr}")
+    if last and last.at.timestamp() >= (int(typed_at) if last.block.kind == "fix" else typed_at):
+        return None
+    hand_back = retry(record.target.pr, "To hand it back")
+    if_overdue = report("A person typed /fix, and no fix block has come.", hand_back)
+    return Decision(Idle.WAIT, Reason.TAKEN_OVER, report("A person typed /fix.", hand_back), if_overdue=if_overdue)
 
 
-def claim_of(action: str, reading: Reading) -> str:
-    return f"{action} {reading.pull.head} {reading.newest.idempotency_key.lower() if reading.newest else ''}"
+def already_tried(record: Record, kind: TaskKind, reading: Reading) -> Decision | None:
+    claim = claim_of(kind, reading)
+    if claim not in record.claims:
+        return None
+    said = f"A {kind} of {reading.pull.head[:7]} was already tried"
+    if outcomes := [run.outcome for run in record.runs if run.claim == claim]:
+        said += f", and ended {outcomes[-1]}"
+    return Decision(Idle.HOLD, Reason.ALREADY_TRIED, report(f"{said}.", retry(record.target.pr)))
 
 
-def check_claim(record: Record, action: str, reading: Reading) -> None:
-    again = f"To try again: pr-monitor retry {record.target.pr}"
-    claim = claim_of(action, reading)
-    if claim in record.claims:
-        ended = "".join([f", and ended {run.outcome}" for run in record.runs if run.claim == claim][-1:])
-        raise Obstacle("already-tried", f"A {action} of {reading.pull.head[:7]} was already tried{ended}. {again}")
-    fixing = action == "fix"
-    alike = [r for r in record.runs if r.counts and r.outcome != "deferred" and (r.action == "fix") == fixing]
-    if action != "merge" and len(alike) >= (MOST_FIXES if fixing else MOST_OTHER_RUNS):
-        raise Obstacle("run-limit", f"It has had {len(alike)} {'fixes' if fixing else 'reviews'}. {again}")
+def run_limit(record: Record, kind: TaskKind) -> Decision | None:
+    """A resumed attempt is no new run. Nor is one that the provider refused, and that was never resumed."""
+    limit = AGENTS[kind].limit
+    alike = [run for run in record.runs if run.counts and AGENTS[run.kind].limit == limit]
+    count = len({run.claim for run in alike if run.outcome != Outcome.DEFERRED})
+    if count < limit.most:
+        return None
+    return Decision(Idle.HOLD, Reason.RUN_LIMIT, report(f"It has had {count} {limit.of}.", retry(record.target.pr)))
 
 
-def run_budget(settings: Settings) -> float:
-    """The most that one run may spend, or 0 for no cap."""
-    return min(settings.run_budget_usd, settings.daily_budget_usd or settings.run_budget_usd)
+def run_budget(settings: Settings, kind: TaskKind, spend: Spend, earlier_attempts: list[Run]) -> float:
+    """The most that a run may spend, or 0 for no cap."""
+    own, daily = settings.run_budget_usd, settings.daily_budget_usd
+    if own:
+        spent = sum(run.cost_usd or 0 for run in earlier_attempts)
+        return max(min(own - spent, daily or own), _LEAST_BUDGET)
+    # Another agent cannot be given a cap, and would be charged the whole of it.
+    return max(daily - spend.today, _LEAST_BUDGET) if daily and not AGENTS[kind].own_command(settings) else 0
 
 
-def check_spend(settings: Settings, spent: float, paused_until: float, now: float) -> None:
-    if paused_until > now:
-        message = f"The provider's usage limit is reached. No agent starts until {local(paused_until)}."
-        raise Obstacle("usage-limit", message, retry_at=paused_until)
+def no_money(settings: Settings, spend: Spend, budget: float, now: float) -> Decision | None:
+    if spend.limited_until > now:
+        said = f"The provider's usage limit is reached. No agent starts until {local(spend.limited_until)}."
+        return Decision(Idle.WAIT, Reason.USAGE_LIMIT, report(said), retry_at=spend.limited_until)
     daily = settings.daily_budget_usd
-    if daily and (spent >= daily or spent + run_budget(settings) > daily):
-        midnight = datetime.combine(date.fromtimestamp(now) + timedelta(days=1), time()).timestamp()
-        raise Obstacle(
-            "budget",
-            f"${spent:.2f} of today's ${daily:g} is spent or held by runs, which leaves no room for another. "
-            f"Wait until {local(midnight)}, or raise daily_budget_usd.",
-        )
+    if not daily or (spend.today < daily and round(spend.today + budget, 6) <= daily):
+        return None
+    midnight = datetime.combine(date.fromtimestamp(now) + timedelta(days=1), time()).timestamp()
+    said = (
+        f"${spend.today:.2f} of today's ${daily:g} is spent or held by runs, which leaves no room for another. "
+        f"Wait until {local(midnight)}, or raise daily_budget_usd."
+    )
+    return Decision(Idle.WAIT, Reason.BUDGET, report(said))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from enqueue.records import Branch
+from enqueue.targets import Branch
 from worker.policy.blocks import KINDS, Block, NotCanonical, decode
 from worker.policy.markdown import CodeRanges
 from worker.policy.pull import Comment, PullRequest

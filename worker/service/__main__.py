@@ -1,5 +1,6 @@
 """One part of the service, as the supervisor starts it: `python -m worker.service ticks|runs|web`."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -11,7 +12,10 @@ from worker.service.supervisor import CANNOT_START
 if __name__ == "__main__":
     start_logging()
     sys.argv[0] = "pr-monitor"
+    gc.disable()  # Imports make no garbage, and looking for it would slow the start by a fifth.
     part = import_module(
         {"ticks": "worker.service.ticks", "runs": "worker.service.runs", "web": "worker.web.app"}[sys.argv[1]]
     )
+    gc.freeze()
+    gc.enable()
     os._exit(CANNOT_START if exit_status(part.main) else 0)  # Worker threads are not waited for.

@@ -5,36 +5,40 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 
 from redis import AuthenticationError, RedisError
 
 from enqueue.errors import Problem
-from enqueue.ledger import PULSE_LASTS
-from worker.jobs.context import context, log
-from worker.service.workers import Crew
+from enqueue.ledger.store import PULSE_LASTS
+from worker.context import context, log
+from worker.service.pool import WorkerPool
 
 _QUIET_START = 3  # The private store is starting too, so failing to reach it is no news yet.
 
 
-def serve(crews: list[Crew], every_second: Callable[[], None] = lambda: None) -> None:
-    """Work until SIGTERM, through any outage of the store. The part is named for its first crew."""
-    ctx, main, unstarted = context(), crews[0], list(crews)
+def serve(pools: list[WorkerPool], jobs: list[str], every_second: Callable[[], None] = lambda: None) -> None:
+    """Work until SIGTERM, through any outage of the store. The part is named for its first pool."""
+    ctx, main, unstarted = context(), pools[0], list(pools)
+    for module in (*jobs, "worker.forges.registry"):  # Now, so that an upgrade cannot mix new code with the old.
+        import_module(module)
     signal.signal(signal.SIGTERM, lambda *_: setattr(ctx, "stopping", True))
     stop_when_idle: list[bool] = []
     signal.signal(signal.SIGUSR1, lambda *_: stop_when_idle.append(True))
     me, since, away = f"{socket.gethostname()}:{ctx.service.home}", time.monotonic(), False
     while not ctx.stopping:
-        if stop_when_idle and not main.working:
+        if stop_when_idle and not main.taken:
             ctx.stopping = True
             break
         try:
             while unstarted:
                 _wait_for_box(main, me)
+                ctx.ledger.migrate()
                 unstarted[0].start()
                 del unstarted[0]
             ctx.ledger.beat(main.name, me)
             every_second()
-            main.keep_house()
+            main.maintain()
             if away:
                 log.info("The %s part has reached the store.", main.name)
             away = False
@@ -46,14 +50,17 @@ def serve(crews: list[Crew], every_second: Callable[[], None] = lambda: None) ->
                 away = True
                 log.warning("The %s part is waiting for the store: %s", main.name, error)
             time.sleep(0.1 if unstarted else 0.5)
+        except OSError as error:  # Such as a full disk. Ending the part would end its agents.
+            log.warning("The %s part will try again: %s", main.name, error)
+            time.sleep(1)
     with suppress(RedisError):
         ctx.ledger.beat(main.name, None)
 
 
-def _wait_for_box(crew: Crew, me: str) -> None:
+def _wait_for_box(pool: WorkerPool, me: str) -> None:
     """A dead service's pulse runs out. A live one's means that jobs would go to the wrong machine."""
     deadline = time.monotonic() + PULSE_LASTS + 2
-    while (other := crew.ledger.pulse(crew.name)) not in (None, me):
+    while (other := context().ledger.pulse(pool.name)) not in (None, me):
         if time.monotonic() > deadline:
-            raise Problem(f"the box {crew.ledger.box!r} is in use by {other}; give each service its own box")
+            raise Problem(f"the box {context().ledger.box!r} is in use by {other}; give each service its own box")
         time.sleep(0.2)

@@ -1,74 +1,90 @@
 """The ticks part: the scheduler loop, and the workers of ticks, watches and notifications."""
 
 import time
+from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
-from rq.scheduler import RQScheduler
-from rq.serializers import JSONSerializer
-
-from enqueue import outbox
+from enqueue.ledger import outbox
+from enqueue.ledger.events import ClockSetBack
+from enqueue.ledger.storage import UnreadableRecord
+from enqueue.ledger.transitions import Superseded
+from enqueue.targets import repo_of
 from enqueue.text import plain
+from worker.context import context, log
 from worker.jobs import watch
-from worker.jobs.context import context, log
-from worker.jobs.lanes import TICK_WORKERS
+from worker.service.pool import WorkerPool
+from worker.service.rq_adapter import Scheduler
 from worker.service.serve import serve
-from worker.service.workers import Crew
+
+_CLOCK_SLACK = 5
 
 
 class Clock:
-    """In place of RQ's scheduler process, which stalls for 13 minutes after a crash or an outage."""
-
-    def __init__(self) -> None:
-        self.ctx = context()
-        ledger = self.ctx.ledger
-        queues = [ledger.queue("ticks"), ledger.queue("runs")]
-        # Under a fixed name it takes its own lock straight back after a restart.
-        self.scheduler = RQScheduler(queues, ledger.redis, serializer=JSONSerializer, name=ledger.box)
-        self.locked_until = 0.0
+    def __init__(self, pool: WorkerPool) -> None:
+        self.ctx, self.ledger, self.pool = context(), context().ledger, pool
+        self.scheduler = Scheduler([self.ledger.queues.named(name) for name in ("ticks", "runs")], self.ledger.box)
         self.next_watch: dict[str, float] = {}
-        self.unreadable: set[Path] = set()
+        self.last_watch_job: dict[str, str] = {}
+        self.undeliverable: set[Path] = set()
+        self.last_time: float | None = None
 
     def every_second(self) -> None:
-        if time.time() > self.locked_until:
-            if not self.locked_until:
-                log.info("Ticks are running.")
-            self.locked_until = time.time() + (20 if len(self.scheduler.acquire_locks()) == 2 else 0)
+        now = time.time()
+        if self.last_time is None or now < self.last_time - _CLOCK_SLACK:
+            self.restart_waits_from_the_future()
+        if self.last_time is None:
+            log.info("Ticks are running.")
+        self.last_time = now
         self.empty_outbox()
-        self.scheduler.enqueue_scheduled_jobs()
+        self.scheduler.enqueue_due_jobs()
         self.start_watches()
+
+    def restart_waits_from_the_future(self) -> None:
+        """After the clock has been set back, which may also have happened while the service was down."""
+        keys = {key for queue in ("ticks", "runs") for key in self.ledger.due(queue, float("inf")).values()}
+        for record in self.ledger.records(keys):
+            if any(work.scheduled_at > time.time() + _CLOCK_SLACK for work in record.pending):
+                with suppress(Superseded, UnreadableRecord):
+                    self.ledger.apply(record.key, ClockSetBack(), self.ctx.settings(record.target.checkout))
 
     def empty_outbox(self) -> None:
         for path, order in outbox.waiting(self.ctx.service.home).items():
-            if order:
-                outbox.deliver(path, order, self.ctx.ledger)
-                log.info("%s %s: taken from the outbox.", order.target, order.kind)
-            elif path not in self.unreadable:
-                self.unreadable.add(path)
-                log.warning("%s is not an order that this release can read; it stays where it is.", path)
+            with suppress(UnreadableRecord):
+                if order:
+                    outbox.deliver(path, order, self.ledger, self.ctx.settings(order.target.checkout))
+                    log.info("%s %s: taken from the outbox.", order.target, order.kind)
+                    continue
+            if path not in self.undeliverable:
+                self.undeliverable.add(path)
+                log.warning("This release cannot read %s, or its PR's record; it stays where it is.", path)
 
     def start_watches(self) -> None:
-        ledger, now = self.ctx.ledger, round(time.time())
-        followed = {key.rpartition("#")[0]: key for key in ledger.watched()}
-        for repo, key in followed.items():
-            if now < max(self.next_watch.get(repo, 0), watch.not_before.get(repo, 0) - 1):
+        now, followed = time.monotonic(), defaultdict(list)
+        for key in self.ledger.watched():
+            followed[repo_of(key)].append(key)
+        for repo, keys in followed.items():
+            is_due = now > max(self.next_watch.get(repo, 0), watch.not_before.get(repo, 0) - 1)
+            if not is_due or self.last_watch_job.get(repo) in self.pool.taken:
                 continue
-            for record in ledger.records([key]):
-                checkout = record.target.checkout
-                every = self.ctx.settings(checkout).watch_every if checkout.repo.forge != "script" else 0
-                if every and repo in self.next_watch:  # The first look waits: a tick has only just read the PR.
-                    description = plain(f"watch {checkout.repo.slug}")
-                    ledger.queue("ticks").enqueue_call(
-                        watch.WATCH,
-                        args=[repo],
-                        description=description,
-                        result_ttl=0,
-                        failure_ttl=3600,
-                        ttl=int(every) + 1,
-                        at_front=True,
-                    )
-                self.next_watch[repo] = now + (every or 10)
+            checkout = watch.checkout_of(keys)
+            every = self.ctx.settings(checkout).watch_every if checkout and checkout.repo.forge != "script" else 0
+            if checkout and every and repo in self.next_watch:  # The first look waits: a tick has just read the PR.
+                job = self.ledger.queues.named("ticks").enqueue_call(
+                    watch.watch,
+                    args=[repo],
+                    description=plain(f"watch {checkout.repo.slug}"),
+                    result_ttl=0,
+                    failure_ttl=3600,
+                    ttl=int(every) + 1,
+                    at_front=True,
+                )
+                self.last_watch_job[repo] = job.id
+            self.next_watch[repo] = now + (every or 10) - 0.5  # This runs on whole seconds, give or take.
 
 
 def main() -> int:
-    serve([Crew("ticks", TICK_WORKERS), Crew("notices", 2)], Clock().every_second)
+    ticks = WorkerPool("ticks", 2, by_repository=True)
+    jobs = ["worker.jobs.tick", "worker.jobs.judge", "worker.jobs.notify", "worker.setup.doctor_checks"]
+    serve([ticks, WorkerPool("notices", 2)], jobs, Clock(ticks).every_second)
     return 0

@@ -5,14 +5,12 @@ from contextlib import suppress
 
 from redis import RedisError
 
-from enqueue.times import DAY
-from worker.agent.transcript import transcripts
-from worker.jobs.context import context
-from worker.jobs.workplace import is_reserved
+from worker.agent.transcript import KEEP_TRANSCRIPTS, transcripts
+from worker.context import context
+from worker.workplace import is_reserved
 from worker.workspace.local_files import remove
 from worker.workspace.pool import tidy
 
-KEEP_TRANSCRIPTS = 30 * DAY
 _HOUR = 3600
 
 

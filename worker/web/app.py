@@ -12,12 +12,12 @@ from waitress.server import create_server
 
 from enqueue.config import Config
 from enqueue.errors import Problem
-from enqueue.ledger import Ledger
+from enqueue.ledger.connection import connect
+from enqueue.ledger.store import Ledger
 from enqueue.settings import Settings
-from enqueue.store import connect
 from enqueue.times import span
-from worker.jobs.context import log
-from worker.view import health, load_view, message_lines
+from worker.context import log
+from worker.view import health, load_view
 from worker.web.rq import mount_rq_dashboard
 
 MOST_ROWS = 200
@@ -28,7 +28,7 @@ _FOR_RQ = "; script-src 'self' 'unsafe-inline' 'unsafe-eval'; style-src 'self' '
 def create_app(settings: Settings) -> Flask:
     app, ledger = Flask(__name__), Ledger(connect(settings), settings.box)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    app.jinja_env.globals.update(span=span, message_lines=message_lines, moment=datetime.fromtimestamp)
+    app.jinja_env.globals.update(span=span, moment=datetime.fromtimestamp)
     own_name = urlsplit(f"//{settings.dashboard}").hostname
 
     @app.before_request
@@ -49,7 +49,7 @@ def create_app(settings: Settings) -> Flask:
     def front_page() -> str:
         everything = "all" in request.args
         view = load_view(ledger, settings, old=everything, most=sys.maxsize if everything else MOST_ROWS)
-        return render_template("front.html", view=view, queue=ledger.queue("ticks").name)
+        return render_template("front.html", view=view, queue=ledger.queues.named("ticks").name)
 
     @app.get("/healthz")
     def healthz() -> Response:

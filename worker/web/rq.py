@@ -12,7 +12,7 @@ from flask import Flask, Response, abort, redirect, request, url_for
 from rq.exceptions import NoSuchJobError
 from werkzeug.wrappers import Response as BaseResponse
 
-from enqueue.ledger import Ledger
+from enqueue.ledger.store import Ledger
 
 _ESCAPED_BY_ITS_PAGE = {"list_jobs"}
 _UNESCAPED = {"job_info", "list_queues", "list_workers"}  # Their pages insert these as HTML.
@@ -36,7 +36,7 @@ def mount_rq_dashboard(app: Flask, ledger: Ledger) -> None:
             abort(403, "The dashboard is read-only.")
         if view == "jobs_overview" and given["queue_name"] is None:
             pending: dict[str, Any] = {
-                "queue_name": ledger.queue("ticks").name,
+                "queue_name": ledger.queues.named("ticks").name,
                 "registry_name": "scheduled",
                 "order": "asc",
             }

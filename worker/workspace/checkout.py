@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from enqueue.programs import ProgramFailed
-from enqueue.records import Branch, Checkout
-from worker.workspace.errors import HeadMoved
+from enqueue.targets import Branch, Checkout
+from worker.workspace.errors import GitRefused, HeadMoved
 from worker.workspace.git import SLOW, Git, GitConfig, branch_ref, split
 
 
@@ -25,7 +25,7 @@ class Worktree:
 class UserCheckout:
     def __init__(self, git_dir: Path, remote: str, ordered_in: Path | None) -> None:
         if remote.startswith("-"):
-            raise ProgramFailed(f"{remote!r} is not a name that git allows")
+            raise GitRefused(f"{remote!r} is not a name that git allows")
         self.git_dir, self.remote, self._ordered_in = git_dir, remote, ordered_in
 
     @classmethod

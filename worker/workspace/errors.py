@@ -1,6 +1,7 @@
 """Why the work in a repository cannot go ahead."""
 
 from enqueue.errors import Problem
+from enqueue.programs import ProgramFailed
 
 
 class DirtyWorktree(Problem):
@@ -25,3 +26,15 @@ class MergeConflict(Problem):
 
 class SetupFailed(Problem):
     pass
+
+
+class NoCheckout(Problem):
+    pass
+
+
+class InUse(Problem):
+    pass
+
+
+class GitRefused(ProgramFailed):
+    """Unlike most of git's failures, this one will not pass by itself."""

@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from enqueue.programs import ProgramFailed, output_of
+from worker.workspace.errors import GitRefused
 
 SLOW = 3600  # The time-out for a fetch or a checkout, which can be of any size.
 _NO_HOOKS = ("core.hooksPath=/dev/null", "core.fsmonitor=false")
@@ -94,6 +95,6 @@ def split(output: str | None) -> list[str]:
 def branch_ref(name: str) -> str:
     """Branch names come from the forge. They reach git only behind `refs/`, where none can be an option."""
     ref = f"refs/heads/{name}"
-    if Git(Path("/")).ask("check-ref-format", ref) is None:
-        raise ProgramFailed(f"{name!r} is not a name that git allows")
+    if "\0" in name or Git(Path("/")).ask("check-ref-format", ref) is None:
+        raise GitRefused(f"{name!r} is not a name that git allows")
     return ref

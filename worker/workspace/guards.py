@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
-from enqueue.records import Branch
+from enqueue.targets import Branch
 from worker.workspace.changes import has_changes
 from worker.workspace.checkout import UserCheckout, Worktree
 from worker.workspace.errors import DirtyWorktree, UnpushedCommits
@@ -16,14 +17,16 @@ class LocalWork:
 
     checkout: UserCheckout
     branch: Branch
+    agents_own: Path | None = None  # A worktree where all that is unfinished is our own agent's.
 
     def require_none(self) -> None:
+        agents_refs = {worktree.ref for worktree in self.worktrees if worktree.path == self.agents_own}
         for worktree in self.worktrees:
-            if has_changes(self.checkout, worktree.git):
+            if worktree.path != self.agents_own and has_changes(self.checkout, worktree.git):
                 raise DirtyWorktree(
                     f"{worktree.path} has changes, or a merge or rebase under way. Commit and push, or undo them."
                 )
-        tips = {f"The local {ref.removeprefix('refs/heads/')}": ref for ref in self.refs}
+        tips = {f"The local {ref.removeprefix('refs/heads/')}": ref for ref in self.refs if ref not in agents_refs}
         tips |= {str(tree.path): tree.git("rev-parse", "HEAD") for tree in self.worktrees if not tree.ref}
         for name, tip in tips.items():
             if count := self._count_unpushed(tip):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from enqueue.programs import ProgramFailed, output_of
-from worker.workspace.errors import MergeConflict, NoWorktree
+from worker.workspace.errors import GitRefused, MergeConflict, NoWorktree
 from worker.workspace.git import Git, split
 from worker.workspace.guards import LocalWork
 from worker.workspace.scratch import scratch_repository
@@ -31,21 +31,28 @@ def needs_merge(local: LocalWork) -> bool:
     return True
 
 
-def merge_and_push(folder: Path, local: LocalWork, environment: Mapping[str, str], timeout: float) -> str:
-    """With the person's hooks and signing. Returns the merge commit."""
-    branch, git = local.branch, Git(folder)
-
-    def with_hooks(*arguments: str) -> None:
-        name = f"git {arguments[0]}"
-        output_of("git", *arguments, cwd=folder, name=name, environment=environment, timeout=timeout)
-
-    base = local.checkout.tracking_ref(branch.base)
+def merge_base(folder: Path, local: LocalWork, environment: Mapping[str, str], timeout: float) -> str:
+    """In a workspace, with the person's hooks and signing. Returns the merge commit."""
+    branch, git, base = local.branch, Git(folder), local.checkout.tracking_ref(local.branch.base)
     _require_no_conflict(git, branch.head, base, branch.base)
+    options = ("--quiet", "--no-ff", "--commit", "--no-squash", "--no-edit")
     message = f"Merge branch '{branch.base}' into {branch.name}"
-    with_hooks("merge", "--quiet", "--no-ff", "--commit", "--no-squash", "--no-edit", "-m", message, base)
+    _with_hooks(folder, environment, timeout, "merge", *options, "-m", message, base)
     mark_as_given(git)  # It can be merged again, so a push that fails leaves no work to keep.
-    with_hooks("push", "--quiet")
     return git("rev-parse", "HEAD")
+
+
+def push_merge(folder: Path, environment: Mapping[str, str], timeout: float) -> None:
+    _with_hooks(folder, environment, timeout, "push", "--quiet")
+
+
+def _with_hooks(folder: Path, environment: Mapping[str, str], timeout: float, *arguments: str) -> None:
+    try:
+        output_of("git", *arguments, cwd=folder, name=f"git {arguments[0]}", environment=environment, timeout=timeout)
+    except ProgramFailed as failure:
+        if failure.status == 1:  # A hook or the remote said no. Where it cannot be reached, git gives 128.
+            raise GitRefused(f"{failure} {failure.output}".strip()) from None
+        raise
 
 
 def _require_no_conflict(git: Git, head: str, base: str, base_name: str) -> None:

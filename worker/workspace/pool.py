@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from enqueue.records import Repo
+from enqueue.targets import Repo
 from enqueue.times import DAY
 from worker.workspace.state import State
 from worker.workspace.workspace import Workspace

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from enqueue.checkout import MADE_FROM
 from enqueue.programs import ProgramFailed
-from enqueue.records import Checkout
+from enqueue.targets import Checkout
 from worker.workspace.errors import HeadMoved
 from worker.workspace.git import SLOW, branch_ref
 from worker.workspace.git_config import borrow_config, general_file, push_config
@@ -63,8 +63,7 @@ class _Preparation:
     def update(self) -> None:
         tracking_ref = self.checkout.tracking_ref(self.branch.name)
         self.workspace.update(phase="preparing")
-        for lock in (*self.git_dir.glob("*.lock"), *self.git_dir.glob("refs/**/*.lock")):
-            lock.unlink()  # Left by a git that was killed.
+        self.workspace.remove_stale_locks()
         own = [(MADE_FROM, self.origin.model_dump_json()), *_FIXED, *push_config(self.checkout, self.branch.name)]
         borrow_config(self.checkout, self.git, self.workspace.notes, own)
         self._set_hooks_path()

@@ -1,6 +1,7 @@
 """Whether a workspace holds anything that exists nowhere else."""
 
 import hashlib
+import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -82,10 +83,12 @@ def discard_changes(git: Git) -> None:
 
 
 def fingerprint(folder: Path) -> str:
-    """Changes when an agent commits, edits or adds anything. Empty if the folder cannot be read."""
+    """Changes when anybody commits, edits or adds anything. Empty if the folder cannot be read."""
     try:
-        state = [Git(folder)("rev-parse", "HEAD"), *changed_files(Git(folder))]
-    except ProgramFailed:
+        state: list[object] = [Git(folder)("rev-parse", "HEAD")]
+        for name in changed_files(Git(folder)):
+            state += [name, os.path.lexists(folder / name) and (folder / name).lstat().st_mtime_ns]
+    except (ProgramFailed, OSError):
         return ""
     return hashlib.sha256(ascii(state).encode()).hexdigest()[:16]
 

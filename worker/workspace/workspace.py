@@ -86,6 +86,11 @@ class Workspace:
             return False
         return True
 
+    def remove_stale_locks(self) -> None:
+        """Left by a git that was killed. Nothing else is in the workspace while we have it."""
+        for lock in (*self.path.glob(".git/*.lock"), *self.path.glob(".git/refs/**/*.lock")):
+            lock.unlink()
+
     def has_hooks(self) -> bool:
         hooks = self.path / dict(self.git.config()).get("core.hookspath", ".git/hooks")
         return any(os.access(hooks / name, os.X_OK) for name in ("pre-merge-commit", "commit-msg", "pre-push"))

@@ -1,0 +1,155 @@
+"""All that can happen to a record, besides an `Order`."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+from enqueue.ledger import reports
+from enqueue.ledger.orders import Order
+from enqueue.ledger.records import PullSummary, Record, Run, Status
+from enqueue.ledger.reports import Report
+from enqueue.ledger.states import Action, Idle, Outcome, Reason, TaskKind
+
+
+@dataclass(frozen=True)
+class Decision:
+    action: Action
+    reason: Reason
+    report: Report
+    unsure: bool = False  # The forge has not worked out mergeability yet, and a conflict would change this.
+    retry_at: float = 0  # When the forge or the provider says to come back.
+    if_overdue: Report | None = None  # For a wait that a person should hear of if it lasts.
+
+    @property
+    def task(self) -> TaskKind | None:
+        return self.action if isinstance(self.action, TaskKind) else None
+
+    @property
+    def status(self) -> Status:
+        return Status(action=self.action, reason=self.reason, report=self.report)
+
+    def __str__(self) -> str:
+        return str(self.status)
+
+
+def busy(record: Record) -> Decision:
+    said = f"An agent is {'running' if record.running else 'queued'} for it."
+    return Decision(Idle.WAIT, Reason.BUSY, reports.report(said, reports.follow_logs(record.target.pr)))
+
+
+class Posted(Enum):
+    """How much of its result a run has got onto the forge."""
+
+    NOTHING = "nothing"
+    BLOCK = "its block, but not the label"
+    ALL = "all"
+
+
+@dataclass(frozen=True)
+class JobEvent:
+    """It has an effect only while the record still names this job."""
+
+    job_id: str
+
+
+@dataclass(frozen=True)
+class Decided(JobEvent):
+    """By a tick; or by a launch that came to something else than a run."""
+
+    decision: Decision
+    pull: PullSummary | None  # None if the PR could not be read.
+    last_run_posted: Posted = Posted.NOTHING
+
+
+@dataclass(frozen=True)
+class StillHeld(JobEvent):
+    """A recheck found the person's work still there."""
+
+
+@dataclass(frozen=True)
+class Preparing(JobEvent):
+    activity: str
+
+
+@dataclass(frozen=True)
+class MergeStarted(JobEvent):
+    decision: Decision
+    claim: str
+    commit: str
+
+
+@dataclass(frozen=True)
+class RunStarted(JobEvent):
+    decision: Decision
+    run: Run
+    remarks: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class NeverStarted(JobEvent):
+    """The claim was taken, but no agent was started or no merge was pushed."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What Claude Code reported. For a resumed session, the totals may include the earlier attempts."""
+
+    total_cost: float | None = None
+    total_tokens: int = 0
+    own_tokens: int = 0  # Counted in this attempt's stream.
+
+
+@dataclass(frozen=True)
+class AgentEnded(JobEvent):
+    ending: Outcome
+    report: Report
+    usage: Usage = Usage()
+    session: str | None = None
+    can_resume: bool = False
+    resets_at: float = 0
+    left: str = ""
+
+
+@dataclass(frozen=True)
+class Judged(JobEvent):
+    posted: Posted
+    pull: PullSummary | None  # None if the forge could not be asked.
+    remarks: list[str] = field(default_factory=list)
+    retry_at: float = 0
+
+
+@dataclass(frozen=True)
+class JobFailed(JobEvent):
+    cause: str
+
+
+@dataclass(frozen=True)
+class JobLost(JobEvent):
+    """The record lists it, but RQ does not have it."""
+
+
+@dataclass(frozen=True)
+class LaunchExpired(JobEvent):
+    """Another machine's launch has passed its time-out."""
+
+
+@dataclass(frozen=True)
+class PullChanged:
+    """Seen by the watch."""
+
+    digest: str
+    is_open: bool
+
+
+@dataclass(frozen=True)
+class ClockSetBack:
+    pass
+
+
+@dataclass(frozen=True)
+class Duplicate:
+    """The same PR has another record, under another name of its repository."""
+
+    other: Record
+
+
+Event = Order | JobEvent | PullChanged | ClockSetBack | Duplicate

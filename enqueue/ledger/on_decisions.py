@@ -1,0 +1,160 @@
+"""What a decision does to a record: its status, its notification, and the launch that it asks for."""
+
+from dataclasses import replace
+
+from enqueue.ledger.edits import add_to_timeline, call_off_launch, change_last_run
+from enqueue.ledger.events import Decided, Decision, JobFailed, Posted, PullChanged, busy
+from enqueue.ledger.records import Launch, Merging, Record, Task, Tick, Trigger
+from enqueue.ledger.reports import RemedyKind, follow_again, report
+from enqueue.ledger.states import FINAL, LOCAL_WORK, Idle, Outcome, Reason, Role
+from enqueue.settings import Settings
+from enqueue.times import span
+
+MOST_LOOKS = 5
+FEWEST_RETRIES = 10  # Before giving up. A laptop that wakes after days has no network at first.
+# These are retried with back-off, whether or not the PR is followed.
+TEMPORARY = {
+    *(Reason.BUSY, Reason.TAKEN_OVER, Reason.HEAD_MOVED, Reason.USAGE_LIMIT, Reason.BUDGET),
+    *(Reason.FORGE_UNREACHABLE, Reason.NOT_FOUND, Reason.GIT_FAILED, Reason.INTERNAL_ERROR),
+}
+# What a wait becomes once it has been retried so many times.
+ESCALATION = {
+    Reason.INTERNAL_ERROR: (2, Idle.HOLD),
+    Reason.GIT_FAILED: (6, Idle.HOLD),
+    Reason.NOT_FOUND: (FEWEST_RETRIES, Idle.STOP),
+}
+
+
+def enter(record: Record, work: Tick | Launch, event: Decided, settings: Settings, now: float) -> None:
+    decision = effective(record, work, event)
+    record.pull = event.pull or record.pull
+    if isinstance(work, Tick):
+        record.ticked_at = record.ticked_at | {work.role: now}
+    else:
+        record.launch = None
+        if isinstance(work.phase, Merging) and is_temporary(decision):  # If it was pushed, no merge is due.
+            record.claims = [claim for claim in record.claims if claim != work.phase.claim]
+        if work.cancelled:
+            add_to_timeline(record, decision.status.name, decision.report, now, decision.reason == Reason.BASE_MERGED)
+            return
+    if _credit_late_block(record, event.last_run_posted, now) and _was_only_for_that_run(work, decision):
+        return
+
+    decision = _with_patience(record, work, decision, was_read=bool(event.pull), settings=settings, now=now)
+    set_status(record, decision, now, is_final=not looks_again(work, decision))
+    if event.pull and not event.pull.is_open:
+        call_off_launch(record, now)
+    if decision.task:
+        same = {name: getattr(work, name) for name in ("target", "role", "once", "retries")}
+        task = Task(kind=decision.task, reason=decision.reason)
+        record.launch = Launch(**same, due=now, task=task, expires=now + settings.agent_timeout)
+    elif _rules_out_resuming(record, work, event, decision):
+        change_last_run(record, to_resume=False)
+
+
+def effective(record: Record, work: Tick | Launch, event: Decided) -> Decision:
+    """A launch may have been queued while the tick was reading the forge."""
+    overtaken = isinstance(work, Tick) and record.launch and event.pull and event.decision.reason not in FINAL
+    return busy(record) if overtaken else event.decision
+
+
+def as_decided(failure: JobFailed) -> Decided:
+    said = report(f"{failure.cause}. The service's log has more.")
+    return Decided(failure.job_id, Decision(Idle.WAIT, Reason.INTERNAL_ERROR, said), pull=None)
+
+
+def is_temporary(decision: Decision) -> bool:
+    return decision.action == Idle.WAIT and decision.reason in TEMPORARY
+
+
+def backs_off(record: Record, work: Tick | Launch, decision: Decision) -> bool:
+    """Back off on temporary obstacles. If someone is working on a followed PR, wait for the regular tick."""
+    is_being_worked_on = decision.reason == Reason.TAKEN_OVER or (decision.reason == Reason.BUSY and record.launch)
+    return is_temporary(decision) and not (is_being_worked_on and work.follows)
+
+
+def looks_again(work: Tick | Launch, decision: Decision) -> bool:
+    return decision.unsure and not decision.task and (work.looks if isinstance(work, Tick) else 0) < MOST_LOOKS
+
+
+def set_status(record: Record, decision: Decision, now: float, is_final: bool = True) -> None:
+    """A hold or stop is notified once, whatever temporary waits come between."""
+    status = decision.status
+    is_news = is_final and status.action in (Idle.HOLD, Idle.STOP) and status.name != record.last_notified
+    if is_news or not record.status or record.status.name != status.name:
+        add_to_timeline(record, status.name, status.report, now, notify=is_news)
+    if is_news or (status.action == Idle.WAIT and not is_temporary(decision)):
+        record.last_notified = status.name
+    record.status = status
+
+
+def note_change(record: Record, event: PullChanged) -> None:
+    if wakes(record, event):
+        record.woken_by = event.digest
+
+
+def wakes(record: Record, event: PullChanged) -> Role | None:
+    """The role whose tick the watch's news makes due now."""
+    if event.digest in (record.pull and record.pull.digest, record.woken_by):
+        return None
+    tick = record.ticks.get(Role.FIX)
+    if tick and tick.trigger == Trigger.ROUTINE:
+        return Role.FIX
+    if record.launch and not event.is_open:  # The tick that sees this for itself ends the run.
+        return next((role for role in Role if role not in record.ticks), None)
+    return None
+
+
+def _credit_late_block(record: Record, posted: Posted, now: float) -> bool:
+    """A run's block makes it done, whenever it appears."""
+    run = record.last_run
+    if not run or not run.baseline or not run.outcome or posted == Posted.NOTHING:
+        return False
+    if run.to_resume and posted != Posted.ALL:
+        return False
+    remedies = [remedy for remedy in run.report.remedies if remedy.kind != RemedyKind.RETRY]
+    said = report("Its block has appeared.", *remedies)
+    change_last_run(record, outcome=Outcome.DONE, report=said, baseline=None, to_resume=False)
+    add_to_timeline(record, f"{run.kind} {Outcome.DONE}", said, now)
+    if record.status and record.action == run.kind:
+        record.status = record.status.model_copy(update={"report": said})
+    return True
+
+
+def _was_only_for_that_run(work: Tick | Launch, decision: Decision) -> bool:
+    """A review tick always asks for a review. One that came to resume a review must not start a second."""
+    is_ordered = isinstance(work, Tick) and work.trigger == Trigger.ORDER
+    return decision.reason == Reason.REQUESTED and not is_ordered
+
+
+def _rules_out_resuming(record: Record, work: Tick | Launch, event: Decided, decision: Decision) -> bool:
+    run = record.last_run
+    if not run or not run.to_resume:
+        return False
+    may_pass = not event.pull or decision.reason in TEMPORARY | LOCAL_WORK
+    return decision.action == Idle.STOP or (run.role == work.role and not may_pass)
+
+
+def _with_patience(
+    record: Record, work: Tick | Launch, decision: Decision, was_read: bool, settings: Settings, now: float
+) -> Decision:
+    """No wait is silent for ever. It becomes a hold, and in the end we give up."""
+    if was_read and record.pull and (waiting_on := f"{decision.reason} {record.pull.progress}") != record.waiting_on:
+        record.waiting_on, record.waiting_since = waiting_on, now
+    retries = work.retries.made_for(decision.reason)
+
+    may_pass = backs_off(record, work, decision) and retries < FEWEST_RETRIES
+    is_idle = decision.action in (Idle.WAIT, Idle.HOLD) and not record.launch and not may_pass
+    if is_idle and now - record.active_at >= settings.follow_for:
+        said = f"Nothing to do for {span(now - record.active_at)} (last seen: {decision.reason})."
+        return Decision(Idle.STOP, Reason.GAVE_UP, report(said, follow_again(record.target.pr)))
+
+    if decision.action == Idle.WAIT and decision.reason in ESCALATION:
+        patience, action = ESCALATION[decision.reason]
+        return replace(decision, action=action) if retries >= patience else decision
+
+    waited = now - record.waiting_since
+    if was_read and (missing := decision.if_overdue) and waited >= settings.overdue_after:
+        said = f"No change for {span(waited)}. {missing.text}"
+        return replace(decision, action=Idle.HOLD, reason=Reason.OVERDUE, report=report(said, *missing.remedies))
+    return decision

@@ -1,0 +1,47 @@
+import ctypes
+import fcntl
+import socket
+import struct
+import sys
+
+import pytest
+
+from tests.support.gh import Gh
+from tests.support.model import Model
+from tests.support.tools import need
+
+_CLONE_NEWNET, _SIOCSIFFLAGS, _IFF_UP = 0x40000000, 0x8914, 1
+
+
+@pytest.fixture
+def only_loopback():
+    """Where we may, put this thread and all that it starts in a network namespace of their own."""
+    if sys.platform != "linux":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    with open("/proc/thread-self/ns/net") as usual:
+        entered = libc.unshare(_CLONE_NEWNET) == 0
+        if entered:
+            with socket.socket() as control:
+                fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+        yield
+        assert not entered or libc.setns(usual.fileno(), _CLONE_NEWNET) == 0
+
+
+@pytest.fixture
+def model(world):
+    """Gives the world the real CLI, pointed at a scripted model, and a `gh`."""
+    (world.bin / "claude").unlink()
+    (world.bin / "claude").symlink_to(need("claude"))
+    Gh(world)
+    with Model() as model:
+        world.env |= {
+            "ANTHROPIC_BASE_URL": model.url,
+            "ANTHROPIC_API_KEY": "made-up",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_MAX_RETRIES": "0",
+            "CLAUDE_CODE_TMPDIR": str(world.root),
+            "SHELL": str(world.bin / "bash"),
+        }
+        yield model

@@ -1,0 +1,78 @@
+"""The real Claude Code edits a file, is cut short, and is resumed."""
+
+import json
+import time
+
+import psutil
+import pytest
+
+from tests.real.test_claude import failures, init, post_and_label, spelt
+from tests.support.server import Reply
+
+pytestmark = pytest.mark.usefixtures("only_loopback")
+PRICE = 0.006  # Of each of the scripted model's answers.
+
+
+def usage_limit(world):
+    headers = {
+        "anthropic-ratelimit-unified-status": "rejected",
+        "anthropic-ratelimit-unified-reset": int(time.time()) + 3,
+    }
+    return Reply({"type": "error", "error": {"type": "rate_limit_error", "message": "Limit"}}, 429, headers)
+
+
+def ctrl_c(world):
+    world.down()
+    world.up()
+
+
+def kill_the_service(world):
+    for process in [psutil.Process(world.service.pid), *map(world.part, ("runs", "ticks", "store"))]:
+        process.kill()
+    world.service.wait()
+    world.up(wait=False)
+
+
+def kill_claude_too(world):
+    for process in world.processes():
+        process.kill()
+    world.service.wait()
+    world.up(wait=False)
+
+
+@pytest.mark.parametrize("cut_short", [usage_limit, ctrl_c, kill_the_service, kill_claude_too])
+def test_a_fix_is_resumed_with_its_edit_and_its_tools_and_is_charged_once(world, model, cut_short):
+    init(world)
+    pull = world.reviewed()
+    del world.env["ANTHROPIC_API_KEY"]  # Only a subscription has usage limits.
+    world.env["CLAUDE_CODE_OAUTH_TOKEN"] = "made-up"
+    world.program("pytest", f"echo > {world.root}/testing; sleep 600")
+
+    def second_attempt(skill):
+        yield "git add fix.py && git commit -m Fix"
+        yield spelt(skill, "git push")[0]
+        yield from post_and_label(skill, SHA=(yield spelt(skill, "git rev-parse")[0]))
+
+    def first_attempt(skill):
+        folder = yield "git rev-parse --show-toplevel"
+        yield "Write", {"file_path": f"{folder}/fix.py", "content": "FIXED = 1\n"}
+        model.script = second_attempt
+        yield usage_limit(world) if cut_short is usage_limit else "pytest"
+
+    model.play(first_attempt)
+    world.up()
+    world.enqueue()
+    if cut_short is not usage_limit:
+        world.until((world.root / "testing").exists)
+        [session] = world.user.glob(".claude/projects/*/*.jsonl")
+        world.until(lambda: '{"command":"pytest"}' in session.read_text())  # It saves its history a moment later.
+        cut_short(world)
+    world.outcome(count=2)
+
+    first, second = (record := world.record()).runs
+    assert (first.outcome, second.outcome) == ("deferred" if cut_short is usage_limit else "interrupted", "done")
+    assert (second.folder, len(record.claims), failures(model)) == (first.folder, 1, [])
+    assert world.on_remote("show", f"{pull.head}:fix.py") == "FIXED = 1"
+    assert "FIXED = 1" in json.dumps(model.requests[-1].json["messages"]), "it has its history"
+    answers = len(model.requests) - (cut_short is usage_limit)
+    assert [first.cost_usd + second.cost_usd, world.ledger.spent_today()] == pytest.approx([answers * PRICE] * 2)

@@ -1,0 +1,115 @@
+"""The agent's own report on a run, from its stream. It explains a run; only the forge can call one done."""
+
+import math
+import re
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from enqueue.ledger.events import Usage
+from enqueue.ledger.states import Outcome
+from worker.agent.transcript import Event, parts
+
+# The errors of a request that lie with the request. Any other lies with the provider or the account, and may pass.
+_OUR_OWN_ERRORS = ("invalid_request", "max_output_tokens", "model_not_found", "unknown")
+_REFUSING_STATUSES = (401, 402, 403, 408, 429)
+_SPEND_CAP = re.compile(r"(?i)usage limits?|spend(ing)? (limit|cap)|credit balance")  # These come as a plain 400.
+_SIGNALLED = (129, 130, 137, 143)
+_STREAM_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_RESULT_TOKENS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+
+
+@dataclass
+class AgentReport:
+    skill: str | None  # The one that the run needs, if the agent is Claude Code.
+    has_started: bool = False
+    skill_missing: bool = False
+    session_missing: bool = False  # The one that it was told to resume.
+    result: Event | None = None  # Of the latest turn, once that has ended.
+    cost: float | None = None
+    last_words: str = ""
+    refused: bool = False  # By the provider.
+    resets_at: float = 0
+    asked: bool = False
+    pushed: bool = False
+    denied: dict[str, bool] = field(default_factory=dict)  # By tool: was it denied to the main agent?
+    _subagent_calls: deque[str] = field(default_factory=lambda: deque(maxlen=1000))
+    _counted_messages: deque[str] = field(default_factory=lambda: deque(maxlen=100))
+    _own_tokens: int = 0
+    _total_tokens: int = 0
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(self.cost, self._total_tokens, self._own_tokens)
+
+    def add(self, event: Event) -> None:
+        with suppress(LookupError, TypeError, ValueError, AttributeError):  # Any program may print JSON.
+            self._add(event)
+
+    def outcome(self, status: int | None) -> Outcome:
+        """For a run that left no new block. `status` is None where the agent's exit was not seen."""
+        result = self.result or {}
+        aborted = result.get("subtype") == "error_during_execution" and "abort" in str(result.get("terminal_reason"))
+        killed = not result and (status is None or status < 0 or status in _SIGNALLED)
+        rules = [
+            (self.skill_missing, Outcome.NO_SKILL),
+            (self.refused or (self.resets_at and (result.get("is_error") or status)), Outcome.DEFERRED),
+            (aborted or killed or self.session_missing, Outcome.INTERRUPTED),
+            (result.get("is_error") or status, Outcome.FAILED),
+            (self.asked, Outcome.NEEDS_INPUT),
+            # A denial is not the cause if the agent got its work pushed all the same.
+            (result.get("num_turns") == 0 or (any(self.denied.values()) and not self.pushed), Outcome.DENIED),
+        ]
+        return next((outcome for applies, outcome in rules if applies), Outcome.NO_PROGRESS)
+
+    def _add(self, event: Event) -> None:
+        match event["type"], event.get("subtype"):
+            case "system", "init":
+                self.result, self.has_started = None, True
+                names = {name.rpartition(":")[2] for name in event["slash_commands"]}  # A plugin's is `plugin:name`.
+                self.skill_missing = bool(self.skill) and self.skill not in names
+            case "system", "vcs_state_changed":
+                self.pushed |= event["kind"] == "push"
+            case "system", "permission_denied" if event.get("agent_id"):
+                self._subagent_calls.append(event["tool_use_id"])
+            case "rate_limit_event", _:
+                limit = event["rate_limit_info"]
+                self.resets_at = float(limit["resetsAt"]) if limit["status"] == "rejected" else 0
+            case "assistant", _:
+                self._add_message(event)
+            case "result", _:
+                self._add_result(event)
+            case "text", _ if not self.result:
+                self.last_words = str(event["text"])
+
+    def _add_message(self, event: Event) -> None:
+        if not event.get("parent_tool_use_id"):  # It is the main agent's.
+            self.refused = _is_refusal(event)
+            for part in parts(event):
+                self.asked |= part.get("name") == "AskUserQuestion"
+                self.last_words = str(part.get("text") or self.last_words)
+        message = event["message"]
+        if message["id"] not in self._counted_messages:  # Each part of a message comes as an event.
+            self._counted_messages.append(message["id"])
+            self._own_tokens += sum(int(message["usage"].get(name) or 0) for name in _STREAM_TOKENS)
+
+    def _add_result(self, event: Event) -> None:
+        self.result, errors = event, "; ".join(event.get("errors") or [])
+        self.session_missing = errors.startswith("No conversation found")
+        self.last_words = str(event.get("result") or errors or self.last_words)
+        for denial in event.get("permission_denials") or []:
+            tool = str(denial["tool_name"])
+            self.denied[tool] = self.denied.get(tool) or denial.get("tool_use_id") not in self._subagent_calls
+        if math.isfinite(cost := float(event["total_cost_usd"])):
+            self.cost = max(cost, self.cost or 0)  # It is cumulative.
+        models = event["modelUsage"].values()
+        self._total_tokens = sum(int(model.get(name) or 0) for model in models for name in _RESULT_TOKENS)
+
+
+def _is_refusal(event: Event) -> bool:
+    """Only an event that Claude Code marks as an error is looked at, since agents quote such messages."""
+    if not event.get("error"):
+        return False
+    status, said = event.get("api_error_status") or 0, " ".join(str(part.get("text")) for part in parts(event))
+    is_known_to_pass = status in _REFUSING_STATUSES or status >= 500 or bool(_SPEND_CAP.search(said))
+    return is_known_to_pass or event["error"] not in _OUR_OWN_ERRORS

@@ -1,0 +1,136 @@
+"""Read a PR, decide, and check every guard. A tick, a run and `explain` all see a PR through this."""
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from redis import RedisError
+
+from enqueue.ledger.events import Decided, Decision, busy
+from enqueue.ledger.records import Record, Run
+from enqueue.ledger.states import FINAL, Role, TaskKind
+from enqueue.programs import ProgramFailed
+from enqueue.targets import Branch, Target
+from worker.context import context
+from worker.faults import FORESEEN, decision_for
+from worker.policy import obstacles
+from worker.policy.decision import decide
+from worker.policy.reading import Reading, read_blocks
+from worker.policy.resuming import decision_to_resume
+from worker.policy.summary import summary_of
+from worker.policy.tasks import AGENTS, TASKS, posted_by
+from worker.workspace.checkout import UserCheckout
+from worker.workspace.errors import NoCheckout
+from worker.workspace.git import Git
+from worker.workspace.guards import LocalWork
+from worker.workspace.merge import needs_merge
+from worker.workspace.unfinished import fingerprint
+
+
+@dataclass
+class Assessment:
+    reading: Reading
+    decision: Decision
+    obstacle: Decision | None = None
+    resumes: Run | None = None
+    local: LocalWork | None = None  # Set where the decision is a task, and nothing stands in its way.
+    read_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def final(self) -> Decision:
+        return self.obstacle or self.decision
+
+    def as_event(self, job_id: str, record: Record) -> Decided:
+        return Decided(job_id, self.final, summary_of(self.reading), posted_by(record.last_run, self.reading))
+
+
+def read(target: Target) -> Reading:
+    """Blocks that were posted under an earlier name of the repository count too."""
+    ctx, prefix = context(), target.checkout.repo.prefix
+    known_names = []
+    with suppress(RedisError):
+        known_names = [name.removeprefix(prefix) for name in ctx.ledger.names_of(target.key) if name.startswith(prefix)]
+    return read_blocks(ctx.forge(target.checkout).read(target.pr, known_names))
+
+
+def require_checkout(target: Target) -> None:
+    if not os.path.isdir(git_dir := target.checkout.git_dir):
+        raise NoCheckout(f"{git_dir} is gone, or out of the service's sight. Enqueue it from a checkout.")
+
+
+def assess(target: Target, role: Role, reading: Reading, record: Record | None) -> Assessment:
+    """Without a record, no guard is checked."""
+    auto_review = context().settings(target.checkout).auto_review
+    seen = Assessment(reading, decide(reading, role, auto_review))
+    if not record:
+        return seen
+    run = record.last_run
+    may_resume = run and run.to_resume and run.role == role and not _has_head_moved_by_another(run, reading)
+    if run and may_resume and (resumed := decision_to_resume(run, reading, auto_review)):
+        seen.decision, seen.resumes = resumed, run
+    if seen.decision.reason not in FINAL:
+        try:
+            seen.obstacle = busy(record) if record.launch else _guard(target, role, record, seen)
+        except FORESEEN as error:
+            seen.obstacle = decision_for(error, record)
+    return seen
+
+
+def local_work(target: Target, branch: Branch, record: Record) -> LocalWork:
+    checkout, run = UserCheckout.of(target.checkout, context().forge(target.checkout).remote()), record.last_run
+    # With `isolate` off, a worktree that is just as our agent left it has no work of the person's.
+    is_as_left = run is not None and bool(run.left) and fingerprint(Path(run.folder)) == run.left
+    return LocalWork(checkout, branch, agents_own=Path(run.folder) if run and is_as_left else None)
+
+
+def ledger_obstacle(target: Target, record: Record, seen: Assessment) -> Decision | None:
+    """The guards that are checked again as the claim is taken."""
+    kind, reading = seen.decision.task, seen.reading
+    if (obstacle := obstacles.takeover(record, reading)) or not kind:
+        return obstacle
+    if not seen.resumes and (obstacle := obstacles.already_tried(record, kind, reading)):
+        return obstacle
+    if kind not in AGENTS:
+        return None
+    if not seen.resumes and (obstacle := obstacles.run_limit(record, kind)):
+        return obstacle
+    settings = context().settings(target.checkout)
+    return obstacles.no_money(settings, _spend(), budget_for(target, kind, record, seen), time.time())
+
+
+def budget_for(target: Target, kind: TaskKind, record: Record, seen: Assessment) -> float:
+    earlier_attempts = record.runs[-seen.resumes.attempt :] if seen.resumes else []
+    return obstacles.run_budget(context().settings(target.checkout), kind, _spend(), earlier_attempts)
+
+
+def _spend() -> obstacles.Spend:
+    return obstacles.Spend(context().ledger.spent_today(), context().ledger.usage_limit_until())
+
+
+def _guard(target: Target, role: Role, record: Record, seen: Assessment) -> Decision | None:
+    if (obstacle := obstacles.takeover(record, seen.reading)) or not (kind := seen.decision.task):
+        return obstacle
+    local = local_work(target, seen.reading.branch, record)
+    local.checkout.require_head(local.branch)
+    if kind == TaskKind.MERGE and not needs_merge(local):
+        seen.reading = replace(seen.reading, pull=replace(seen.reading.pull, mergeable="mergeable"))
+        seen.decision = decide(seen.reading, role, context().settings(target.checkout).auto_review)
+        return _guard(target, role, record, seen)
+    if kind in AGENTS and TASKS[kind].writes:
+        local.require_none()
+    if not (obstacle := ledger_obstacle(target, record, seen)):
+        seen.local = local
+    return obstacle
+
+
+def _has_head_moved_by_another(run: Run, reading: Reading) -> bool:
+    """What the run pushed itself is in its folder, on top of the head that it started from."""
+    head, git = reading.pull.head, Git(Path(run.folder))
+    if not run.baseline or head == run.baseline.head:
+        return False
+    try:
+        return not (git.contains("HEAD", head) and git.contains(head, run.baseline.head))
+    except ProgramFailed:
+        return True

@@ -1,0 +1,93 @@
+"""All that we know of RQ's insides. pyproject.toml pins RQ's minor version for the sake of this file."""
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from redis import Redis
+from rq import Queue, SimpleWorker
+from rq.job import Job
+from rq.scheduler import RQScheduler
+from rq.serializers import JSONSerializer
+from rq.timeouts import BaseDeathPenalty
+
+KEEP_FINISHED = 500
+
+
+class _NoDeathPenalty(BaseDeathPenalty):
+    """Jobs keep their own time. RQ's alarm works in the main thread only, and would leave an agent running."""
+
+    def setup_death_penalty(self) -> None: ...
+
+    def cancel_death_penalty(self) -> None: ...
+
+
+class Handlers(NamedTuple):
+    dispatch: Callable[["ThreadWorker", Job], None]  # Gets each job that is taken, and calls `perform` or `put_aside`.
+    failed: Callable[[Job, BaseException], None]
+
+
+class ThreadWorker(SimpleWorker):
+    """An RQ worker that can run in any thread."""
+
+    death_penalty_class = _NoDeathPenalty
+    max_connection_wait_time = 1.0
+
+    def __init__(self, queue: Queue, name: str, connection: Redis, handlers: Handlers) -> None:
+        queue.connection.delete(self.redis_worker_namespace_prefix + name)  # Left by a process that died.
+        super().__init__([queue.name], name, connection=connection, serializer=JSONSerializer, worker_ttl=60)
+        self._handlers = handlers
+
+    def perform(self, job: Job) -> None:
+        job.connection = self.connection  # Another worker may have taken it from the queue.
+        super().execute_job(job, self.queues[0])
+
+    def put_aside(self, job: Job) -> None:
+        """For a job that will be performed later. RQ would take it for abandoned."""
+        self.connection.lrem(self.queues[0].intermediate_queue_key, 1, job.id)
+
+    def execute_job(self, job: Job, queue: Queue) -> None:
+        self._handlers.dispatch(self, job)
+
+    def handle_exception(self, job: Job, *exc_info: Any) -> None:
+        self._handlers.failed(job, exc_info[1])
+
+    def subscribe(self) -> None:
+        """RQ's remote commands are not taken: stopping a job that way would miss the agent's processes."""
+
+    def _install_signal_handlers(self) -> None: ...
+
+
+class Scheduler:
+    """In place of RQ's scheduler process, which stalls for 13 minutes after a crash or an outage."""
+
+    def __init__(self, queues: list[Queue], name: str) -> None:
+        # Under a fixed name it takes its own lock straight back after a restart.
+        self._scheduler = RQScheduler(queues, queues[0].connection, serializer=JSONSerializer, name=name)
+        self._queues, self._locked_until = len(queues), 0.0
+
+    def enqueue_due_jobs(self) -> None:
+        if time.monotonic() > self._locked_until:
+            has_all = len(self._scheduler.acquire_locks()) == self._queues
+            self._locked_until = time.monotonic() + (20 if has_all else 0)
+        self._scheduler.enqueue_scheduled_jobs()
+
+
+def forget_jobs_under_way(queue: Queue) -> None:
+    queue.connection.delete(queue.started_job_registry.key, queue.intermediate_queue_key)
+
+
+def waiting_jobs(queue: Queue, until: float) -> set[str]:
+    """The ids of those that are queued, or are scheduled for no later than `until`."""
+    with queue.connection.pipeline() as pipe:
+        pipe.zrangebyscore(queue.scheduled_job_registry.key, 0, until)
+        pipe.lrange(queue.key, 0, -1)
+        return {job_id.decode() for job_ids in pipe.execute() for job_id in job_ids}
+
+
+def trim_finished_jobs(queue: Queue) -> None:
+    redis: Any = queue.connection
+    for registry in (queue.finished_job_registry, queue.failed_job_registry):
+        if job_ids := [job_id.decode() for job_id in redis.zrange(registry.key, 0, -KEEP_FINISHED - 1)]:
+            keys = [key for job_id in job_ids for key in (Job.key_for(job_id), f"rq:results:{job_id}")]
+            redis.pipeline().zrem(registry.key, *job_ids).delete(*keys).execute()

@@ -1,0 +1,1 @@
+"""Setting pr-monitor up, and checking the result: `init`, `doctor` and Compose."""

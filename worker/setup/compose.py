@@ -1,0 +1,203 @@
+"""`make docker`: write the `.env` of docker-compose.yml, point the host's commands at its Redis, and start it."""
+
+import os
+import re
+import secrets
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from redis import RedisError
+
+from enqueue.arguments import Parser
+from enqueue.config import Config
+from enqueue.errors import Problem, exit_status
+from enqueue.home import private_folder
+from enqueue.ledger.connection import connect
+from enqueue.programs import ProgramFailed, ask_git, git, output_of
+from enqueue.settings import Settings
+from worker.setup.config_file import replace_file, set_setting
+
+Values = dict[str, str]
+
+_HEADER = "# For docker-compose.yml. The worker gets every variable here. After an edit, run: make docker\n"
+_ASSIGNMENT = re.compile(r"""(?m)^(?:export +)?(\w+) *= *(?:'((?:\\'|[^'\n])*)'|"([^"\n]*)"|(.*?)(?= +#|\s*$))""")
+# Not ANTHROPIC_API_KEY: it would be billed in place of a subscription.
+_FROM_THE_SHELL = (
+    *("CLAUDE_CODE_OAUTH_TOKEN", "GH_TOKEN", "GH_HOST", "GH_ENTERPRISE_TOKEN", "GITLAB_TOKEN", "GITLAB_HOST"),
+    *("GITEA_TOKEN", "FORGEJO_TOKEN", "AZURE_DEVOPS_EXT_PAT", "PR_MONITOR_BOX", "TZ"),
+)
+
+
+class EnvFile:
+    """Compose's `.env`. Whatever is not set here stays as the user wrote it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.text = path.read_text("utf-8") if path.exists() else _HEADER
+
+    @property
+    def values(self) -> Values:
+        found = _ASSIGNMENT.findall(self.text)
+        return {name: single.replace("\\'", "'") or double or bare for name, single, double, bare in found}
+
+    def set(self, name: str, value: str) -> None:
+        if "\\" in value or not value.isprintable():
+            raise Problem(f"{name} has a backslash or a control character, which .env cannot hold; choose another")
+        line = "{}='{}'".format(name, value.replace("'", "\\'"))
+        if name in self.values:
+            self.text = _ASSIGNMENT.sub(lambda found: line if found[1] == name else found[0], self.text)
+        else:
+            self.text = self.text.removesuffix("\n") + f"\n{line}\n"
+
+    def save(self) -> None:
+        _make_private(self.path)
+        replace_file(self.path, self.text)
+
+
+def set_up(project: Path, code: str) -> Values:
+    """Every check comes before the first change."""
+    config, env = Config(), EnvFile(project / ".env")
+    for name, value in _defaults().items():
+        if not env.values.get(name):
+            env.set(name, value)
+    for name, value in _facts(config, code or env.values.get("PRM_CODE", "")).items():
+        env.set(name, value)
+    values = env.values
+    url = _redis_url(values)
+    _check_store(config, url)
+    if not Path(values["PRM_SSH_DIR"]).is_absolute():
+        raise Problem(f"PRM_SSH_DIR in {env.path} is not an absolute path; write it out in full")
+
+    _make_folders(values)
+    env.save()
+    _make_private(config.path)
+    set_setting(config.path, "redis_url", url)
+    print(f"Wrote {env.path}, and redis_url in {config.path}.")
+    logins = [name for name, value in values.items() if value and name.endswith(("_TOKEN", "_PAT", "_KEY"))]
+    print(f"The worker's logins, from .env: {', '.join(logins) or 'none'}.")
+    if not config.settings.redis_url and (old := config.settings.home / "store").exists():
+        print(f"The PRs and claims in {old} stay there. Run enqueue-monitor again for each PR that is still open.")
+    return values
+
+
+def _defaults() -> Values:
+    """What the user may change in `.env`. Each is written only where that has no value."""
+    return {
+        "CLAUDE_CODE_OAUTH_TOKEN": "",
+        "GH_TOKEN": os.environ.get("GITHUB_TOKEN") or _login_of_gh(),
+        "TZ": os.path.realpath("/etc/localtime").partition("zoneinfo")[2].partition("/")[2],
+        "PRM_BASE_IMAGE": "debian:trixie-slim",
+        "PRM_SSH_DIR": str(Path.home() / ".ssh"),
+        "PRM_DASHBOARD_PORT": "9181",
+        "PRM_REDIS_PORT": "9182",
+        "PRM_REDIS_PASSWORD": secrets.token_hex(24),
+    } | {name: os.environ[name] for name in _FROM_THE_SHELL if os.environ.get(name)}
+
+
+def _login_of_gh() -> str:
+    with suppress(ProgramFailed):
+        return output_of("gh", "auth", "token", "--hostname", "github.com").strip()
+    return ""
+
+
+def _facts(config: Config, code: str) -> Values:
+    """What follows from the host, and is written every time."""
+    if not code:
+        raise Problem("name the folder that holds your checkouts and worktrees, as in: make docker CODE=~/code")
+    folder = Path(code).expanduser().resolve()  # git records real paths.
+    if not folder.is_dir():
+        raise Problem(f"{folder} is not a folder; give CODE the one that holds your checkouts and worktrees")
+    file, home = config.path.resolve(), config.settings.home
+    for what, path in {"CODE": folder, "home": home, "the config file's folder": file.parent}.items():
+        if Path.home().resolve().is_relative_to(path.resolve()):
+            raise Problem(f"{what} is {path}, so agents would see all of {Path.home()}; choose a folder inside that")
+    return {
+        "PRM_CODE": str(folder),
+        "PRM_UID": str(os.getuid()),
+        "PRM_GID": str(os.getgid()),
+        "PRM_USER_HOME": str(Path.home()),
+        "PRM_HOME": str(home),
+        "PRM_CONFIG_DIR": str(file.parent),
+        "PRM_CONFIG_NAME": file.name,
+        "PRM_CLAUDE_DIR": str(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()),
+    }
+
+
+def _redis_url(values: Values) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_.-]+", password := values["PRM_REDIS_PASSWORD"]):
+        raise Problem("PRM_REDIS_PASSWORD in .env goes into a URL; use only letters, digits, '_', '.' and '-'")
+    for name in ("PRM_REDIS_PORT", "PRM_DASHBOARD_PORT"):
+        if not re.fullmatch(r"[1-9][0-9]{0,4}", values[name]) or int(values[name]) > 65535:
+            raise Problem(f"{name} in .env is not a port; give a number from 1 to 65535")
+    return f"redis://:{password}@127.0.0.1:{values['PRM_REDIS_PORT']}/0"
+
+
+def _check_store(config: Config, url: str) -> None:
+    """The store that the host uses now must not be abandoned unawares."""
+    if os.environ.get("PR_MONITOR_REDIS_URL"):
+        raise Problem("PR_MONITOR_REDIS_URL would keep your commands from the container's Redis; unset it")
+    if theirs := config.settings.redis_url:
+        if urlsplit(theirs).password != urlsplit(url).password:  # With the same one, only the port was changed.
+            raise Problem(f"{config.path} has a redis_url that is not this .env's; to replace it, delete that line")
+    elif _answers(config.settings):
+        raise Problem(f"pr-monitor up is running on {config.settings.home}; stop it first")
+
+
+def _answers(settings: Settings) -> bool:
+    with suppress(RedisError), connect(settings) as redis:
+        return bool(redis.ping())
+    return False
+
+
+def _make_folders(values: Values) -> None:
+    """Both ends of each mount, since Docker would make a missing one as root; and the container's git identity."""
+    user, home, claude = (Path(values[f"PRM_{name}"]) for name in ("USER_HOME", "HOME", "CLAUDE_DIR"))
+    inside = private_folder(private_folder(home) / "container")
+    targets = [home, Path(values["PRM_CODE"]), user / ".ssh", user / ".claude/skills", user / ".claude/commands"]
+    points = [inside / target.relative_to(user) for target in targets if target.is_relative_to(user)]
+    for folder in (*points, Path(values["PRM_SSH_DIR"]), claude / "skills", claude / "commands"):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (inside / ".git-credentials").touch(mode=0o600)
+    # Not the whole of the user's git config: its helpers and signing programs are the host's.
+    for key in ("user.name", "user.email"):
+        theirs = ask_git(user, "config", key)
+        if theirs and not ask_git(inside, "config", "--file=.gitconfig", key):
+            git(inside, "config", "--file=.gitconfig", "--", key, theirs)
+
+
+def _make_private(path: Path) -> None:
+    with suppress(FileNotFoundError):  # replace_file makes a new one private.
+        path.chmod(0o600)
+
+
+def main() -> int:
+    parser = Parser(prog="make docker", description=__doc__)
+    parser.add_argument("code", metavar="CODE", nargs="?", default="", help="the folder of your checkouts")
+    code, project = parser.parse_args().code, Path.cwd()
+    if not (project / "docker-compose.yml").exists():
+        raise Problem("there is no docker-compose.yml here; run this in pr-monitor's own checkout")
+    try:
+        output_of("docker", "compose", "version")
+        output_of("docker", "info")
+    except ProgramFailed as failure:
+        raise Problem(f"install Docker with its compose plugin, and start it ({failure})") from None
+
+    values = set_up(project, code)
+    if not (values["CLAUDE_CODE_OAUTH_TOKEN"] or values.get("ANTHROPIC_API_KEY")):
+        print("Claude Code has no login yet: put what claude setup-token prints in .env, and run make docker again.")
+    sys.stdout.flush()
+    # Compose would prefer the shell's variables to those of .env.
+    environment = {name: value for name, value in os.environ.items() if name not in values}
+    if subprocess.call(["docker", "compose", "up", "-d", "--build"], env=environment):
+        raise Problem("docker compose failed; mend what it says and run make docker again. Enqueues wait meanwhile")
+    print(f"The dashboard is at http://127.0.0.1:{values['PRM_DASHBOARD_PORT']}/")
+    print("To check the container's logins, run this in a checkout: pr-monitor doctor")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.argv[0] = "pr-monitor"
+    sys.exit(exit_status(main))

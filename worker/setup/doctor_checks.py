@@ -1,0 +1,138 @@
+"""The checks of `pr-monitor doctor` that depend on who runs them: PATH, logins, paths and ownership."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from redis import RedisError
+
+from enqueue.errors import Problem
+from enqueue.programs import ProgramFailed, git, output_of
+from enqueue.settings import Settings
+from enqueue.targets import Checkout
+from enqueue.text import plain
+from worker.agent.command import search_path, skill_of
+from worker.agent.skills import find_skill
+from worker.context import context
+from worker.forges.registry import open_forge
+from worker.policy.tasks import AGENTS
+from worker.setup.trial_workspace import check_workspace
+from worker.workspace.git import Git
+
+_OLDEST_GIT = (2, 38)  # For `merge-tree --write-tree`.
+
+
+class CheckResult(NamedTuple):
+    name: str
+    ok: bool
+    detail: str  # For a fault, this gives the remedy.
+
+
+def doctor_checks(named: dict[str, Any] | None, top: str | None) -> list[CheckResult]:
+    ctx, checkout = context(), named and Checkout(**named)
+    settings = ctx.settings(checkout) if checkout else ctx.service
+    checks: dict[str, Callable[[], str]] = {"home": partial(_owned, ctx.service.home, may_be_missing=True), "git": _git}
+    if checkout and top:
+        paths = _try("checkout", partial(_owned, Path(top), Path(checkout.git_dir)))
+        if not paths.ok:
+            return [paths]
+        checks |= {
+            "checkout": lambda: paths.detail,
+            "token": lambda: f"It belongs to {open_forge(checkout, ctx.config).account()}.",
+            "identity": partial(_identity, top),
+            "remote": partial(_remote, top, checkout.remote),
+            "workspace": partial(check_workspace, checkout, Path(top)),
+        }
+    checks |= dict(_agent_checks(settings, top))
+    return [_try(name, check) for name, check in checks.items()]
+
+
+def _try(name: str, check: Callable[[], str]) -> CheckResult:
+    try:
+        return CheckResult(name, True, plain(check()))
+    except (Problem, OSError, RedisError) as problem:
+        return CheckResult(name, False, plain(str(problem)))
+
+
+def _owned(*paths: Path, may_be_missing: bool = False) -> str:
+    for path in paths:
+        if not path.exists() and not may_be_missing:
+            raise Problem(f"The service cannot see {path}. In a container, mount it at that same path.")
+        if path.exists() and path.stat().st_uid != os.getuid():
+            raise Problem(
+                f"{path} belongs to uid {path.stat().st_uid}, not {os.getuid()}. Run the service as its owner."
+            )
+    return str(paths[0])
+
+
+def _git() -> str:
+    version = output_of("git", "--version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
+        raise Problem(f"{version} is too old. Install 2.38 or later.")
+    return version
+
+
+def _identity(top: str) -> str:
+    try:
+        return git(top, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT").rpartition(">")[0] + ">"
+    except ProgramFailed:
+        raise Problem("git has no identity to commit with. Set user.name and user.email with git config.") from None
+
+
+def _remote(top: str, remote: str) -> str:
+    try:
+        Git(Path(top))("ls-remote", remote, "HEAD", timeout=30)
+        Git(Path(top))("push", "--dry-run", "--no-verify", remote, "HEAD:refs/heads/pr-monitor-doctor", timeout=30)
+    except ProgramFailed as failure:
+        raise Problem(f"Give the service credentials for {remote} that need no prompt. {failure}") from None
+    return f"{remote} can be read, and takes a dry-run push."
+
+
+def _agent_checks(settings: Settings, top: str | None) -> Iterator[tuple[str, Callable[[], str]]]:
+    for program in dict.fromkeys((agent.own_command(settings) or ["claude"])[0] for agent in AGENTS.values()):
+        yield os.path.basename(program), partial(_on_path, program)
+    skills = list(dict.fromkeys(filter(None, (skill_of(kind, settings) for kind in AGENTS))))
+    if skills and shutil.which("claude"):
+        yield "login", _login
+    for skill in skills if top else []:
+        yield f"/{skill}", partial(_skill, skill, Path(str(top)))
+
+
+def _on_path(program: str) -> str:
+    if not (found := shutil.which(program, path=search_path())):
+        raise Problem(f"Install {program}, or add its folder to the service's PATH, which is {os.environ.get('PATH')}")
+    return found
+
+
+def _login() -> str:
+    def logged_in(*without: str) -> bool:
+        try:
+            output_of("claude", "auth", "status", without=without)
+        except ProgramFailed:
+            return False
+        return True
+
+    if not logged_in():
+        raise Problem(
+            "Claude Code is not logged in. Run claude auth login, or give the service CLAUDE_CODE_OAUTH_TOKEN."
+        )
+    if not os.environ.get("ANTHROPIC_API_KEY"):
+        return "Claude Code is logged in."
+    if os.environ.get("CLAUDE_CODE_OAUTH_TOKEN") or logged_in("ANTHROPIC_API_KEY"):
+        raise Problem("ANTHROPIC_API_KEY will be billed in place of your subscription. Unset it for the service.")
+    return "Runs are billed to ANTHROPIC_API_KEY."
+
+
+def _skill(name: str, top: Path) -> str:
+    if not (path := find_skill(name, top)):
+        raise Problem(f"There is no such skill in {top}/.claude or your own. For a starter: pr-monitor init")
+    header = re.match(r"---\s*\n(.*?)\n---", path.read_text("utf-8-sig", errors="replace"), re.DOTALL)
+    if not header or not re.search(r"(?m)^allowed-tools:(?:[ \t]*[^\s]|\s*\n\s*-)", header[1]):
+        raise Problem(f"{path} has no allowed-tools, so an unattended agent would be denied them. Declare them.")
+    if path.is_relative_to(top / ".claude") and not git(top, "ls-tree", "HEAD", "--", str(path.resolve())):
+        raise Problem(f"A workspace would not have it. Commit and push {path.relative_to(top)}.")
+    return str(path)

@@ -1,0 +1,116 @@
+"""Getting a folder ready for an agent or a merge."""
+
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from redis import RedisError
+
+from enqueue.ledger.records import Run
+from enqueue.ledger.states import Outcome, TaskKind
+from enqueue.ledger.storage import UnreadableRecord
+from enqueue.targets import Target
+from worker.agent.command import base_environment
+from worker.agent.setup import run_setup
+from worker.agent.transcript import transcripts
+from worker.context import context
+from worker.policy.tasks import TASKS
+from worker.workspace.environment import for_workspace
+from worker.workspace.errors import InUse, SetupFailed
+from worker.workspace.guards import LocalWork
+from worker.workspace.own_worktree import Unusable, usable_worktree
+from worker.workspace.pool import lease, workspace_at
+from worker.workspace.prepare import Progress, prepare
+from worker.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Workplace:
+    folder: Path
+    environment: dict[str, str]
+    is_a_workspace: bool = True
+    is_as_left: bool = False  # By the run that is being resumed.
+    remarks: list[str] = field(default_factory=list)  # For the timeline: why it is this folder.
+
+
+@dataclass(frozen=True)
+class Request:
+    target: Target
+    kind: TaskKind
+    local: LocalWork
+    progress: Progress
+    called_off: Callable[[], object]
+
+
+@contextmanager
+def workplace(request: Request, resumes: Run | None) -> Iterator[Workplace]:
+    """A folder with the PR's branch, which nothing else of ours uses meanwhile."""
+    ctx, target, local = context(), request.target, request.local
+    inherited, remarks = base_environment(target.checkout.repo), []
+    earlier = workspace_at(ctx.service.home, resumes.folder) if resumes else None
+    if earlier and earlier.state.phase == "ready" and _is_of(earlier, resumes):
+        with earlier.locked() as ours:
+            if not ours or earlier.has_visitor():
+                raise InUse(f"Someone is working in {earlier.path}, where the run is to be resumed.")
+            earlier.remove_stale_locks()
+            earlier.hand_over()
+            yield Workplace(earlier.path, for_workspace(inherited, local.checkout, earlier.path), is_as_left=True)
+        return
+    if not ctx.settings(target.checkout).isolate and TASKS[request.kind].agent:
+        if resumes and local.agents_own and not earlier:
+            yield Workplace(local.agents_own, inherited, is_a_workspace=False, is_as_left=True)
+            return
+        try:
+            worktree = usable_worktree(local)
+        except Unusable as why:
+            remarks.append(str(why))
+        else:
+            yield Workplace(worktree.path, inherited, is_a_workspace=False)
+            return
+    with new_workspace(request, remarks) as place:
+        yield place
+
+
+@contextmanager
+def new_workspace(request: Request, remarks: list[str]) -> Iterator[Workplace]:
+    """One that is at the PR's head, and holds nothing else."""
+    ctx, target, local, spec = context(), request.target, request.local, TASKS[request.kind]
+    settings, inherited = ctx.settings(target.checkout), base_environment(target.checkout.repo)
+    with lease(ctx.service.home, target.checkout.repo, target.key, [local.branch.head], is_reserved) as leased:
+        workspace, failure = leased.workspace, None
+        prepare(workspace, target.checkout, local, request.progress)
+
+        def environment() -> dict[str, str]:
+            return for_workspace(inherited, local.checkout, workspace.path)
+
+        workspace.run_post_checkout_hook(environment(), settings.agent_timeout)
+        # A merge needs no tools itself, but the hooks that it runs may.
+        if settings.setup_command and spec.writes and (spec.agent or workspace.has_hooks()):
+            request.progress("running setup_command")
+            log, timeout = transcripts(ctx.service.home) / f"setup-{uuid.uuid4()}.jsonl", settings.agent_timeout
+            failure = run_setup(settings.setup_command, workspace.path, environment(), log, timeout, request.called_off)
+            workspace.absorb_setup()
+        if failure or spec.agent:  # What a merge that is cut short leaves behind is nobody's work.
+            workspace.hand_over()
+        if failure:
+            raise SetupFailed(f"In {workspace.path}, setup_command {failure}")
+        set_aside = [f"Earlier work is set aside in {each.path}." for each in leased.passed_over]
+        yield Workplace(workspace.path, environment(), remarks=remarks + set_aside)
+        workspace.hand_over()
+
+
+def is_reserved(workspace: Workspace) -> bool:
+    """While its PR is followed, a run that went wrong can be resumed or taken over where it was."""
+    try:
+        record = context().ledger.find(workspace.state.key)
+    except (RedisError, UnreadableRecord):
+        return not workspace.state.key.endswith("#0")  # That one is `doctor`'s, which works without the store.
+    run = record.last_run if record and record.pending else None
+    return run is not None and run.folder == str(workspace.path) and run.outcome != Outcome.DONE
+
+
+def _is_of(workspace: Workspace, run: Run | None) -> bool:
+    """Whether it has served nothing else since the run began."""
+    return run is not None and workspace.state.used_at <= run.started_at
