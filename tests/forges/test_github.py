@@ -6,13 +6,25 @@ from tests.support.reading import forge_of, state_through
 from tests.support.server import Reply
 from tests.support.tools import need
 from worker.forges.errors import Unreachable
+from worker.forges.github_answers import LONG_THREAD_QUERY, QUERY, THREADS_QUERY
+from worker.forges.github_writes import REPLY, RESOLVE
 
 
-def test_the_query_fits_githubs_published_schema(world):
+def test_every_document_fits_githubs_published_schema():
     schema = graphql.build_schema(need("@octokit/graphql-schema/schema.graphql").read_text("utf-8"), assume_valid=True)
-    world.forge.add(Pull())
-    forge_of(world).read(123)
-    assert graphql.validate(schema, graphql.parse(world.forge.requests[0].json["query"])) == []
+    for document in (QUERY, THREADS_QUERY, LONG_THREAD_QUERY, REPLY, RESOLVE):
+        assert graphql.validate(schema, graphql.parse(document)) == []
+
+
+def test_a_reviews_word_on_push_rights_outweighs_membership(world):
+    pull = world.forge.add(Pull())
+    pull.thread("Hm.", author="reader").notes[0].extra = {"authorAssociation": "MEMBER"}
+    pull.thread("A bug.", author="checker[bot]")
+    pull.thread("A draft.").notes[0].state = "pending"
+    forge = forge_of(world)
+    feedback = forge.feedback(forge.read(123))
+    assert [thread.comments[0].author for thread in feedback.threads] == ["reader", "checker[bot]"]
+    assert not feedback.can_push
 
 
 BOT, PERSON = ({"author": {"__typename": kind, "login": "reviewer"}} for kind in ("Bot", "User"))

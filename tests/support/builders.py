@@ -1,6 +1,7 @@
 """Valid blocks, comments and pull requests, with one field changed at a time. None of it uses the product."""
 
 import base64
+import itertools
 import json
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -16,6 +17,7 @@ STEPS = {
     "approved": ("pr-review", "review", "approved", None, None, None),
     "ready": ("pr-review", "check", "ready", None, None, None),
 }
+_ids = itertools.count(1000)
 
 
 def decision_cases():
@@ -73,7 +75,9 @@ class Note:
     author: str | None = None
     extra: dict = field(default_factory=dict)  # Laid over the forge's JSON.
     edited_at: str | None = None
-    state: str = "commented"  # Of a formal review: also "approved", "pending" or "dismissed".
+    state: str = "commented"  # Of a formal review: also "approved", "changes_requested", "pending" or "dismissed".
+    id: int = field(default_factory=_ids.__next__, compare=False)
+    status: str | None = None  # On Azure DevOps, of the thread that this comment starts.
 
     def __setattr__(self, name, value):
         """As on a forge, a new text is an edit."""
@@ -84,6 +88,17 @@ class Note:
     @property
     def login(self):
         return self.author or ("me" if self.trusted else "outsider")
+
+
+@dataclass
+class ThreadData:
+    """A review thread on a stand-in forge."""
+
+    notes: list
+    path: str | None
+    line: int | None
+    resolved: bool
+    id: int = field(default_factory=_ids.__next__)
 
 
 @dataclass
@@ -105,7 +120,10 @@ class Pull:
     pinned: str | None = None  # unless this does.
     updated_at: str = field(default_factory=now)
     extra: dict = field(default_factory=dict)  # Laid over the forge's JSON.
-    reviews: list = field(default_factory=list)  # The notes that are formal reviews, on GitHub and Gitea.
+    reviews: list = field(default_factory=list)  # The notes that are formal reviews; on GitLab and Azure, votes.
+    threads: list = field(default_factory=list)
+    author: str = "me"
+    description: str = ""
 
     @classmethod
     def from_case(cls, case):
@@ -134,6 +152,15 @@ class Pull:
         """A formal review, with the block in its body."""
         text = body(step, self.head, round, self.repo, self.number)
         return self.change(reviews=[*self.reviews, Note(text, **note)])
+
+    def thread(self, text, path="a.py", line=3, author="teammate", resolved=False):
+        thread = ThreadData([Note(text, author == "me", author=author)], path, line, resolved)
+        self.change(threads=[*self.threads, thread])
+        return thread
+
+    def request_changes(self, text, author="teammate"):
+        review = Note(text, author == "me", author=author, state="changes_requested")
+        return self.change(reviews=[*self.reviews, review])
 
     def step(self, step, round=0, head=None, **note):
         """As the protocol has it: the comment first, then the label."""

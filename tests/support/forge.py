@@ -1,4 +1,4 @@
-"""A stand-in for a hosted forge. It refuses every write; reviewers and agents use its back door."""
+"""A stand-in for a hosted forge. It refuses writes unless told otherwise; reviewers and agents use its back door."""
 
 import base64
 import threading
@@ -6,8 +6,14 @@ import zlib
 
 from tests.support.dialects import DIALECTS
 from tests.support.server import Reply, Server
+from tests.support.writes import WRITERS, Refusal
 
 TOKEN = "test-token-0123456789"
+
+
+def is_write(request):
+    is_query = request.path.endswith("/graphql") and request.json["query"].lstrip().startswith("query")
+    return request.method != "GET" and not is_query
 
 
 class Pulls(dict):
@@ -16,9 +22,14 @@ class Pulls(dict):
     def __init__(self):
         super().__init__()
         self.new_names, self._ids = {}, {}
+        self.bares = {}  # The paths of bare repositories, by name.
+        self.defined_labels = {}  # By repository. Gitea puts no others on a PR.
 
     def current_name(self, repo):
         return self.new_names.get(repo.lower(), repo).lower()
+
+    def bare_of(self, repo):
+        return next((path for name, path in self.bares.items() if name.lower() == repo.lower()), None)
 
     def id_of(self, repo):
         return self._ids.get(repo.lower()) or zlib.crc32(repo.lower().encode())
@@ -38,6 +49,8 @@ class Pulls(dict):
 class StandIn:
     def __init__(self, dialect="github"):
         self.dialect, self.pulls, self.writes = DIALECTS[dialect], Pulls(), []
+        self.accepts_writes, self.accepted = False, []  # `writes` are those that were refused.
+        self.bares, self._writer, self._writing = self.pulls.bares, WRITERS[dialect], threading.Lock()
         self.intercept = lambda request: None  # A reply from this replaces the usual one.
         self.closing = threading.Event()  # For an intercept that hangs.
         self.api, self.back_door = Server(self._answer), Server(self._change)
@@ -58,19 +71,28 @@ class StandIn:
         self.back_door.close()
 
     def _answer(self, request):
-        is_query = request.path.endswith("/graphql") and request.json["query"].lstrip().startswith("query")
-        if request.method != "GET" and not is_query:
+        if is_write(request) and not self.accepts_writes:
             self.writes.append(request)
             return Reply({"message": "read-only"}, 405)
-        if reply := self.intercept(request):
-            return reply
+        return self.intercept(request) or self.serve(request)
+
+    def serve(self, request):
+        """The usual reply. An intercept can call this to have a write done, and then lose the answer."""
         basic = "Basic " + base64.b64encode(f":{TOKEN}".encode()).decode()
         if request.headers.get("authorization") not in (f"Bearer {TOKEN}", f"token {TOKEN}", basic):
             return self.dialect.REFUSAL
         try:
-            return self.dialect.answer(request, self.pulls)
+            return self._write(request) if is_write(request) else self.dialect.answer(request, self.pulls)
+        except Refusal as refusal:
+            return refusal.reply
         except KeyError:
             return Reply({"message": "Not Found"}, 404)
+
+    def _write(self, request):
+        with self._writing:
+            reply = self._writer.perform(request, self.pulls)
+            self.accepted.append(request)
+            return reply
 
     def _change(self, request):
         """Takes `repo`, `pr`, and a `comment` to post or fields to `change`. Tells where the PR stands."""

@@ -1,1 +1,1 @@
-"""One file for each forge, each turning its API into a `PullRequest`. They only ever read."""
+"""An adapter for each forge, which turns its API into a `PullRequest`. Only the `_writes` modules change anything."""

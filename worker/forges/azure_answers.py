@@ -19,6 +19,10 @@ class Account(CamelAnswer):
     unique_name: str | None = None
     provider_display_name: str | None = None
 
+    @property
+    def name(self) -> str:
+        return self.unique_name or self.id
+
 
 class Connection(CamelAnswer):
     authenticated_user: Account
@@ -62,6 +66,7 @@ class Pull(ListedPull):
     repository: Repository
     source_ref_name: str
     target_ref_name: str
+    created_by: Account | None = None
     merge_status: str = "notSet"
     fork_source: object = None
 
@@ -71,6 +76,7 @@ class Pull(ListedPull):
 
 
 class ThreadComment(CamelAnswer):
+    id: int  # It starts again in every thread.
     content: str | None = None
     comment_type: str = "text"
     is_deleted: bool = False
@@ -84,6 +90,51 @@ class ThreadComment(CamelAnswer):
         return not self.is_deleted and self.comment_type not in ("system", "codeChange")
 
 
-class Thread(CamelAnswer):
+class Position(CamelAnswer):
+    line: int
+
+
+class ThreadContext(CamelAnswer):
+    file_path: str | None = None
+    right_file_start: Position | None = None
+    left_file_start: Position | None = None
+
+
+class CommentThread(CamelAnswer):
+    id: int
     is_deleted: bool = False
+    status: str | None = None
+    thread_context: ThreadContext | None = None
     comments: list[ThreadComment]
+
+    @property
+    def written(self) -> list[ThreadComment]:
+        return [comment for comment in self.comments if comment.is_written and not self.is_deleted]
+
+    @property
+    def can_be_resolved(self) -> bool:
+        return self.status not in (None, "unknown") and bool(self.written)
+
+
+class Reviewer(Account):
+    vote: int = 0
+    is_required: bool = False
+    is_container: bool = False  # A group, whose vote repeats a member's.
+
+
+class Votes(CamelAnswer):
+    creation_date: Moment
+    reviewers: tuple[Reviewer, ...] = ()
+
+
+class AttachedLabel(Label):
+    id: str
+
+
+class Numbered(CamelAnswer):
+    pull_request_id: int
+    fork_source: object = None
+
+
+class RepositorySettings(CamelAnswer):
+    default_branch: str

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -10,10 +10,11 @@ from enqueue.config import Config
 from enqueue.targets import Checkout
 from worker.forges.answers import unexpected
 from worker.forges.errors import TooLarge
-from worker.policy.pull import Comment, Glance, PullRequest
+from worker.policy.pull import Comment, Feedback, Glance, PullRequest
 
 MOST_COMMENTS = 5000
 MOST_BYTES = 64 * 2**20
+DELETED_ACCOUNT = "a deleted account"
 
 
 class Forge(ABC):
@@ -29,6 +30,10 @@ class Forge(ABC):
         if pull.state == "open" and not re.fullmatch("[0-9a-f]{40}", pull.head):
             raise unexpected(self.repo.host, "an open PR has no head commit")
         return with_names(pull, known_names)
+
+    @abstractmethod
+    def feedback(self, pull: PullRequest) -> Feedback:
+        """Its review threads and requests for changes. This takes requests that `read` does not send."""
 
     @abstractmethod
     def glance(self, numbers: Collection[int]) -> dict[int, Glance]:
@@ -49,13 +54,21 @@ class Forge(ABC):
     def _read(self, number: int) -> PullRequest: ...
 
     def _comment(
-        self, body: str, names: list[str | None], trusted: bool, created_at: datetime, edited_at: datetime | None = None
+        self,
+        body: str,
+        names: Sequence[str | None],
+        trusted: bool,
+        created_at: datetime,
+        edited_at: datetime | None = None,
+        *,
+        id: str = "",
+        is_mine: bool = False,
     ) -> Comment:
         """`names` are the author's, the one to show first. `trusted` is the forge's own word on them."""
         known = [name for name in names if name]
         listed = {name.lower() for name in self.settings.trusted_authors} & {name.lower() for name in known}
-        author = known[0] if known else "a deleted account"
-        return Comment(created_at, author, trusted or bool(listed), body, edited_at)
+        author = known[0] if known else DELETED_ACCOUNT
+        return Comment(created_at, author, trusted or is_mine or bool(listed), body, edited_at, id, is_mine)
 
 
 def with_names(pull: PullRequest, names: Iterable[str]) -> PullRequest:

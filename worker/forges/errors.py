@@ -1,4 +1,4 @@
-"""Why a forge could not be read. What to do about it is for the caller to decide."""
+"""Why a forge could not be read or written to. What to do about it is for the caller to decide."""
 
 from enqueue.errors import Problem
 
@@ -37,3 +37,7 @@ class TokenRefused(ForgeError):
 
 class TooLarge(ForgeError):
     pass
+
+
+class Rejected(ForgeError):
+    """The forge understood a write, and will not do it. Sending it again will not help."""

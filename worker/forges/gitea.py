@@ -6,19 +6,21 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from platformdirs import user_config_path
 
 from worker.forges.answers import edit_time
-from worker.forges.base import bounded, too_large
+from worker.forges.base import DELETED_ACCOUNT, bounded, too_large
 from worker.forges.errors import ForeignPage, NotFound, TokenRefused
-from worker.forges.gitea_answers import IssueComment, Pull, Review, User, UserInfo
-from worker.forges.hosted import HttpForge, RepoIdentity
+from worker.forges.feedback import bounded_threads, feedback_from, standing_requests
+from worker.forges.gitea_answers import IssueComment, Pull, Review, ReviewComment, User, UserInfo
+from worker.forges.gitea_writes import GiteaWrites, repo_path
+from worker.forges.hosted import RepoIdentity
 from worker.forges.http import MOST_PAGES
 from worker.forges.rest_pull import RestPull, glances
 from worker.forges.tokens import TokenSources
-from worker.policy.pull import Comment, Glance, Mergeable, PullRequest
+from worker.policy.pull import Comment, Feedback, Glance, Mergeable, PullRequest, Thread
 
 _CONFIRMATIONS = 3
 _PAGE = 50
@@ -37,14 +39,14 @@ def _ask_tea(host: str) -> str:
     return ""
 
 
-class Gitea(HttpForge):
+class Gitea(GiteaWrites):
     tokens = TokenSources(["GITEA_TOKEN", "FORGEJO_TOKEN"], "tea", _ask_tea)
 
     def default_api(self) -> str:
         return f"{self.repo.site}/api/v1"
 
     def glance(self, numbers: Collection[int]) -> dict[int, Glance]:
-        path = f"{_path(self.repo.slug)}/pulls?state=all&sort=recentupdate&limit={_PAGE}"
+        path = f"{repo_path(self.repo.slug)}/pulls?state=all&sort=recentupdate&limit={_PAGE}"
         return self.http.get_if_changed(path, list[RestPull], glances)
 
     def account(self) -> str:
@@ -63,9 +65,42 @@ class Gitea(HttpForge):
                 raise refusal from None
             return User(id=info.sub, login=info.preferred_username)
 
+    def feedback(self, pull: PullRequest) -> Feedback:
+        reviews = [review for review in self._reviews(pull.number) if review.state != "PENDING"]
+        threads = bounded_threads(map(self._thread_of, self._conversations(pull, reviews)))
+        requests = standing_requests(
+            (self._comment_of(review), review.state == "REQUEST_CHANGES" and not review.dismissed)
+            for review in reviews
+            if review.state in ("APPROVED", "REQUEST_CHANGES")
+        )
+        pushers = self.http.get(f"{repo_path(pull.repo)}/assignees", list[User])
+        pushers += [review.user for review in reviews if review.user and review.official]
+        return feedback_from(pull, threads, requests, {user.login for user in pushers})
+
+    def _conversations(self, pull: PullRequest, reviews: list[Review]) -> list[list[ReviewComment]]:
+        """The API has no threads, so comments on the same line make one."""
+        comments: list[ReviewComment] = []
+        for review in reviews:
+            if review.comments_count:
+                path = f"{repo_path(pull.repo)}/pulls/{pull.number}/reviews/{review.id}/comments"
+                comments += self.http.get(path, list[ReviewComment])
+        by_line: dict[tuple[str, int, int], list[ReviewComment]] = {}
+        for comment in sorted(comments, key=lambda comment: comment.id):
+            by_line.setdefault((comment.path, comment.position, comment.original_position), []).append(comment)
+        return list(by_line.values())
+
+    def _thread_of(self, comments: list[ReviewComment]) -> Thread:
+        # Resolving marks one comment, and not its replies. A later review of the same line opens the thread again.
+        reviews = {comment.pull_request_review_id for comment in comments}
+        resolved = {comment.pull_request_review_id for comment in comments if comment.resolver}
+        first = comments[0]
+        line = first.position or first.original_position or None
+        return Thread(str(first.id), first.path, line, resolved == reviews, list(map(self._comment_of, comments)))
+
     def _read(self, number: int) -> PullRequest:
         pull, mergeable = self._settled(number)
         identity = self._identity_of(pull, self.repo.slug)
+        reviews = (review for review in self._reviews(number) if review.stands)
         return PullRequest(
             **vars(pull.glance()),
             repo=identity.name,
@@ -77,7 +112,8 @@ class Gitea(HttpForge):
             mergeable=mergeable,
             branch=pull.head.ref,
             base=pull.base.ref,
-            comments=bounded(map(self._comment_of, chain(self._comments(number), self._reviews(number)))),
+            comments=bounded(map(self._comment_of, chain(self._comments(number), reviews))),
+            author=pull.user.login if pull.user else DELETED_ACCOUNT,
         )
 
     def _identify(self, slug: str, number: int) -> RepoIdentity:
@@ -88,7 +124,7 @@ class Gitea(HttpForge):
         return self._identity(repo.full_name or slug, repo.id) if repo else RepoIdentity(slug, "")
 
     def _pull(self, slug: str, number: int) -> Pull:
-        return self.http.get(f"{_path(slug)}/pulls/{number}", Pull)
+        return self.http.get(f"{repo_path(slug)}/pulls/{number}", Pull)
 
     def _settled(self, number: int) -> tuple[Pull, Mergeable]:
         """`mergeable` is also false for a draft, and for a moment after any push. A conflict stays false."""
@@ -102,14 +138,16 @@ class Gitea(HttpForge):
         return pull, "conflicting"
 
     def _comments(self, number: int) -> list[IssueComment]:
-        return self.http.get(f"{_path(self.repo.slug)}/issues/{number}/comments", list[IssueComment])  # Never paged.
+        return self.http.get(
+            f"{repo_path(self.repo.slug)}/issues/{number}/comments", list[IssueComment]
+        )  # Never paged.
 
     def _reviews(self, number: int) -> Iterator[Review]:
         received = 0
         for page in range(1, MOST_PAGES):
-            path = f"{_path(self.repo.slug)}/pulls/{number}/reviews?limit={_PAGE}&page={page}"
+            path = f"{repo_path(self.repo.slug)}/pulls/{number}/reviews?limit={_PAGE}&page={page}"
             response, reviews = self.http.get_with_headers(path, list[Review])
-            yield from (review for review in reviews if review.stands)
+            yield from reviews
             received += len(reviews)
             stated = response.headers.get("X-Total-Count", "")
             total = int(stated) if stated.isdecimal() else None
@@ -124,8 +162,6 @@ class Gitea(HttpForge):
         user = comment.user
         is_mine = user is not None and user.id == self._me.id
         edited_at = edit_time(comment.created_at, comment.updated_at)
-        return self._comment(comment.body, [user.login if user else None], is_mine, comment.created_at, edited_at)
-
-
-def _path(slug: str) -> str:
-    return f"/repos/{quote(slug)}"
+        names = [user.login if user else None]
+        id = f"review-{comment.id}" if isinstance(comment, Review) else str(comment.id)  # They are counted apart.
+        return self._comment(comment.body, names, False, comment.created_at, edited_at, id=id, is_mine=is_mine)

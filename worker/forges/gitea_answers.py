@@ -34,12 +34,14 @@ class HeadBranch(Branch, Head):
 class Pull(RestPull):
     title: str = ""
     html_url: str = ""
+    user: User | None = None
     mergeable: bool
     head: HeadBranch
     base: Branch
 
 
 class IssueComment(Answer):
+    id: int
     body: str
     user: User | None
     created_at: Moment
@@ -50,8 +52,36 @@ class Review(IssueComment):
     created_at: Moment = Field(alias="submitted_at")
     state: str
     dismissed: bool = False
+    official: bool = False
+    comments_count: int = 0
 
     @property
     def stands(self) -> bool:
         """Whether it has a text that was published and not withdrawn."""
         return bool(self.body) and self.state != "PENDING" and not self.dismissed
+
+
+class ReviewComment(IssueComment):
+    path: str
+    position: int  # The line in the new file, or 0,
+    original_position: int  # and then this is the line in the old one.
+    pull_request_review_id: int
+    resolver: User | None = None
+
+
+class Label(Answer):
+    id: int
+    name: str
+
+
+class Numbered(Answer):
+    number: int
+
+
+class ListedPull(Numbered):
+    head: Branch
+    base: Branch
+
+
+class RepositorySettings(Answer):
+    default_branch: str

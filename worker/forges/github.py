@@ -1,21 +1,34 @@
 """GitHub and GitHub Enterprise: one GraphQL request, and one more for each further 100 comments or reviews."""
 
-from collections.abc import Callable, Collection, Iterator
-from datetime import datetime
+from collections.abc import Collection, Iterator
 from itertools import chain
 
-import requests
-
 from enqueue.programs import output_of
-from worker.forges.answers import parse, unexpected
-from worker.forges.base import MOST_COMMENTS, bounded, too_large
-from worker.forges.errors import ForgeError, Unreachable
-from worker.forges.github_answers import QUERY, Error, IssueComment, Node, Page, Pull, Report, Repository, Success, User
-from worker.forges.hosted import HttpForge, RepoIdentity
-from worker.forges.http import MOST_PAGES
+from worker.forges.base import DELETED_ACCOUNT, bounded
+from worker.forges.feedback import bounded_threads, feedback_from, standing_requests
+from worker.forges.github_answers import (
+    LONG_THREAD_QUERY,
+    QUERY,
+    THREADS_QUERY,
+    Data,
+    IssueComment,
+    LongThreadData,
+    Page,
+    Pull,
+    Repository,
+    Review,
+    ReviewThread,
+    Success,
+    ThreadComment,
+    ThreadsData,
+    User,
+)
+from worker.forges.github_graphql import newest_first, query
+from worker.forges.github_writes import GitHubWrites
+from worker.forges.hosted import RepoIdentity
 from worker.forges.rest_pull import RestPull, glances
 from worker.forges.tokens import TokenSources
-from worker.policy.pull import Comment, Glance, Mergeable, PullRequest, State
+from worker.policy.pull import Comment, Feedback, Glance, Mergeable, PullRequest, State, Thread
 
 _STATES: dict[str, State] = {"OPEN": "open", "CLOSED": "closed", "MERGED": "merged"}
 MERGEABLE: dict[str, Mergeable] = {"MERGEABLE": "mergeable", "CONFLICTING": "conflicting", "UNKNOWN": "unknown"}
@@ -27,7 +40,7 @@ def _ask_gh(host: str) -> str:
     return output_of("gh", "auth", "token", "--hostname", host, without=[*_VARIABLES, *_ENTERPRISE])
 
 
-class GitHub(HttpForge):
+class GitHub(GitHubWrites):
     tokens = TokenSources(_VARIABLES, "gh", _ask_gh, _ENTERPRISE)
 
     def default_api(self) -> str:
@@ -42,11 +55,31 @@ class GitHub(HttpForge):
     def account(self) -> str:
         return self.http.get("/user", User).login
 
+    def feedback(self, pull: PullRequest) -> Feedback:
+        first_pages = self._query(pull.repo, pull.number).pull_request
+        comments = list(self._comments(pull.number, first_pages))
+        reviews = list(self._reviews(pull.number, first_pages))[::-1]
+        threads, in_threads = [], []
+        for node in bounded_threads(self._threads(pull))[::-1]:
+            if published := self._thread_comments(node):
+                in_threads += published
+                said = list(map(self._comment_of, published))
+                threads.append(Thread(node.id, node.path, node.line or node.original_line, node.is_resolved, said))
+        requests = standing_requests(
+            (self._comment_of(review), review.state == "CHANGES_REQUESTED")
+            for review in reviews
+            if review.state in ("APPROVED", "CHANGES_REQUESTED", "DISMISSED")
+        )
+        return feedback_from(pull, threads, requests, _pushers(comments, reviews, in_threads))
+
     def _read(self, number: int) -> PullRequest:
         repository = self._query(self.repo.slug, number)
         identity = self._identity(repository.name_with_owner or self.repo.slug, repository.id)
         pull = repository.pull_request
-        newest_first = bounded(chain(self._reviews(number, pull), self._comments(number, pull)))
+        reviews = (
+            each for each in self._reviews(number, pull) if each.body and each.state not in ("PENDING", "DISMISSED")
+        )
+        comments = bounded(map(self._comment_of, chain(reviews, self._comments(number, pull))))
         return PullRequest(
             repo=identity.name,
             repo_id=identity.id,
@@ -62,59 +95,65 @@ class GitHub(HttpForge):
             branch=pull.head_ref_name,
             base=pull.base_ref_name,
             labels=[label.name for label in pull.labels.nodes],
-            comments=newest_first[::-1],
+            comments=comments[::-1],
+            author=pull.author.name if pull.author else DELETED_ACCOUNT,
         )
 
     def _identify(self, slug: str, number: int) -> RepoIdentity:
         repository = self._query(slug, number)
         return self._identity(repository.name_with_owner or slug, repository.id)
 
-    def _comments(self, number: int, pull: Pull) -> Iterator[Comment]:
-        for node in self._newest_first(number, pull, lambda pull: pull.comments, "before"):
-            yield self._comment_of(node, node.created_at)
+    def _comments(self, number: int, pull: Pull) -> Iterator[IssueComment]:
+        def before(cursor: str) -> Page[IssueComment]:
+            return self._query(self.repo.slug, number, before=cursor).pull_request.comments
 
-    def _reviews(self, number: int, pull: Pull) -> Iterator[Comment]:
-        for node in self._newest_first(number, pull, lambda pull: pull.reviews, "reviewsBefore"):
-            if node.body and node.state not in ("PENDING", "DISMISSED"):
-                yield self._comment_of(node, node.submitted_at or node.created_at)
+        return newest_first(self.http, pull.comments, before)
 
-    def _comment_of(self, node: IssueComment, posted_at: datetime) -> Comment:
+    def _reviews(self, number: int, pull: Pull) -> Iterator[Review]:
+        def before(cursor: str) -> Page[Review] | None:
+            return self._query(self.repo.slug, number, reviewsBefore=cursor).pull_request.reviews
+
+        return newest_first(self.http, pull.reviews, before)
+
+    def _threads(self, pull: PullRequest) -> Iterator[ReviewThread]:
+        def before(cursor: str | None) -> Page[ReviewThread]:
+            variables = _variables(pull.repo, pull.number) | {"before": cursor}
+            return query(
+                self.http, THREADS_QUERY, variables, Success[ThreadsData]
+            ).data.repository.pull_request.review_threads
+
+        return newest_first(self.http, before(None), before)
+
+    def _thread_comments(self, thread: ReviewThread) -> list[ThreadComment]:
+        """Those that are published, oldest first."""
+
+        def before(cursor: str) -> Page[ThreadComment]:
+            variables = {"thread": thread.id, "before": cursor}
+            return query(self.http, LONG_THREAD_QUERY, variables, Success[LongThreadData]).data.node.comments
+
+        return [node for node in newest_first(self.http, thread.comments, before) if node.state != "PENDING"][::-1]
+
+    def _comment_of(self, node: IssueComment) -> Comment:
         name = node.author.name if node.author else None
-        member = node.author_association in ("OWNER", "MEMBER", "COLLABORATOR")
-        trusted = bool(node.author) and (member or node.viewer_did_author)
-        return self._comment(node.body, [name], trusted, posted_at, node.last_edited_at)
-
-    def _newest_first(
-        self, number: int, pull: Pull, page_of: Callable[[Pull], Page[Node] | None], cursor_name: str
-    ) -> Iterator[Node]:
-        """The nodes of one of the PR's lists. `cursor_name` is the query's variable for paging it."""
-        for _ in range(MOST_PAGES):
-            page = page_of(pull)
-            if not page:
-                return
-            if page.total_count > MOST_COMMENTS:
-                break
-            yield from reversed(page.nodes)
-            if not page.page_info.has_previous_page:
-                return
-            if not page.nodes or not page.page_info.start_cursor:
-                raise unexpected(self.http.host, "a page has pages before it, but no way to them")
-            pull = self._query(self.repo.slug, number, **{cursor_name: page.page_info.start_cursor}).pull_request
-        raise too_large()
+        trusted = bool(node.author) and node.is_by_member
+        is_mine = bool(node.author) and node.viewer_did_author
+        posted_at = (node.submitted_at if isinstance(node, Review) else None) or node.created_at
+        return self._comment(node.body, [name], trusted, posted_at, node.last_edited_at, id=node.id, is_mine=is_mine)
 
     def _query(self, slug: str, number: int, **cursors: str) -> Repository:
-        owner, _, name = slug.partition("/")
-        body = {"query": QUERY, "variables": {"owner": owner, "name": name, "n": number, **cursors}}
-        response, content = self.http.post(self.http.api.removesuffix("/v3") + "/graphql", body)
-        if errors := parse(Report, content, self.http.host).errors:
-            raise self._failure(errors[0], response)
-        return parse(Success, content, self.http.host).data.repository
+        return query(self.http, QUERY, _variables(slug, number) | cursors, Success[Data]).data.repository
 
-    def _failure(self, error: Error, response: requests.Response) -> ForgeError:
-        if error.type.startswith("RATE_LIMIT") or "rate limit" in error.message.lower():
-            return self.http.rate_limited(response)
-        if error.type == "NOT_FOUND" and len(error.path or []) <= 2:
-            return self.http.not_found()
-        if error.type in ("FORBIDDEN", "INSUFFICIENT_SCOPES"):
-            return self.http.refused(f"refused the token: {error.message}")
-        return Unreachable(f"{self.http.host} reported an error: {error.message}")
+
+def _variables(slug: str, number: int) -> dict[str, object]:
+    owner, _, name = slug.partition("/")
+    return {"owner": owner, "name": name, "n": number}
+
+
+def _pushers(comments: list[IssueComment], reviews: list[Review], in_threads: list[ThreadComment]) -> set[str]:
+    """A review tells whether its author can push. Of anyone else, only membership is known."""
+    can_push = {node.author.name: node.is_by_member for node in chain(comments, in_threads) if node.author}
+    for node in in_threads:
+        if node.author and node.pull_request_review:
+            can_push[node.author.name] = node.pull_request_review.author_can_push_to_repository
+    can_push |= {review.author.name: review.author_can_push_to_repository for review in reviews if review.author}
+    return {name for name, can in can_push.items() if can}

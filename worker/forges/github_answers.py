@@ -1,16 +1,28 @@
-"""Our GraphQL query for GitHub, and the shape of its answer."""
+"""Our GraphQL queries for GitHub, and the shapes of its answers."""
 
 from typing import Generic, Literal, TypeVar
 
 from pydantic import Field, StrictBool
 
-from worker.forges.answers import CamelAnswer, Moment, Named
+from worker.forges.answers import Answer, CamelAnswer, Moment, Named
 
-QUERY = """query($owner: String!, $name: String!, $n: Int!, $before: String, $reviewsBefore: String) {
+_COMMENT = """
+fragment comment on Comment {
+  id body createdAt lastEditedAt authorAssociation viewerDidAuthor author { __typename login }
+}"""
+_THREAD_COMMENTS = """
+fragment threadComments on PullRequestReviewCommentConnection {
+  totalCount
+  pageInfo { hasPreviousPage startCursor }
+  nodes { ...comment state pullRequestReview { authorCanPushToRepository } }
+}"""
+
+_PULL = """query($owner: String!, $name: String!, $n: Int!, $before: String, $reviewsBefore: String) {
   repository(owner: $owner, name: $name) {
     id nameWithOwner
     pullRequest(number: $n) {
       title url updatedAt state isDraft mergeable isCrossRepository headRefOid headRefName baseRefName
+      author { __typename login }
       labels(first: 100) { nodes { name } }
       comments(last: 100, before: $before) {
         totalCount
@@ -20,14 +32,31 @@ QUERY = """query($owner: String!, $name: String!, $n: Int!, $before: String, $re
       reviews(last: 100, before: $reviewsBefore) {
         totalCount
         pageInfo { hasPreviousPage startCursor }
-        nodes { ...comment state submittedAt }
+        nodes { ...comment state submittedAt authorCanPushToRepository }
       }
     }
   }
-}
-fragment comment on Comment {
-  body createdAt lastEditedAt authorAssociation viewerDidAuthor author { __typename login }
 }"""
+_THREADS = """query($owner: String!, $name: String!, $n: Int!, $before: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $n) {
+      reviewThreads(last: 100, before: $before) {
+        totalCount
+        pageInfo { hasPreviousPage startCursor }
+        nodes { id path line originalLine isResolved comments(last: 100) { ...threadComments } }
+      }
+    }
+  }
+}"""
+_LONG_THREAD = """query($thread: ID!, $before: String) {
+  node(id: $thread) {
+    ... on PullRequestReviewThread { comments(last: 100, before: $before) { ...threadComments } }
+  }
+}"""
+
+QUERY = _PULL + _COMMENT
+THREADS_QUERY = _THREADS + _THREAD_COMMENTS + _COMMENT
+LONG_THREAD_QUERY = _LONG_THREAD + _THREAD_COMMENTS + _COMMENT
 
 Node = TypeVar("Node")
 
@@ -42,6 +71,7 @@ class Author(CamelAnswer):
 
 
 class IssueComment(CamelAnswer):
+    id: str
     body: str
     created_at: Moment
     last_edited_at: Moment | None = None
@@ -49,10 +79,23 @@ class IssueComment(CamelAnswer):
     viewer_did_author: StrictBool
     author: Author | None
 
+    @property
+    def is_by_member(self) -> bool:
+        return self.author_association in ("OWNER", "MEMBER", "COLLABORATOR")
 
-class Review(IssueComment):
+
+class Rights(CamelAnswer):
+    author_can_push_to_repository: bool
+
+
+class Review(IssueComment, Rights):
     state: str
     submitted_at: Moment | None = None
+
+
+class ThreadComment(IssueComment):
+    state: str
+    pull_request_review: Rights | None
 
 
 class PageInfo(CamelAnswer):
@@ -81,6 +124,7 @@ class Pull(CamelAnswer):
     head_ref_oid: str
     head_ref_name: str
     base_ref_name: str
+    author: Author | None = None
     labels: Labels
     comments: Page[IssueComment]
     reviews: Page[Review] | None = None
@@ -96,8 +140,36 @@ class Data(CamelAnswer):
     repository: Repository
 
 
-class Success(CamelAnswer):
-    data: Data
+class ThreadComments(CamelAnswer):
+    comments: Page[ThreadComment]
+
+
+class ReviewThread(ThreadComments):
+    id: str
+    path: str
+    line: int | None  # Null once the line has gone from the diff.
+    original_line: int | None
+    is_resolved: bool
+
+
+class ThreadsPull(CamelAnswer):
+    review_threads: Page[ReviewThread]
+
+
+class ThreadsRepository(CamelAnswer):
+    pull_request: ThreadsPull
+
+
+class ThreadsData(CamelAnswer):
+    repository: ThreadsRepository
+
+
+class LongThreadData(CamelAnswer):
+    node: ThreadComments
+
+
+class Success(CamelAnswer, Generic[Node]):
+    data: Node
 
 
 class Error(CamelAnswer):
@@ -114,3 +186,25 @@ class Report(CamelAnswer):
 
 class User(CamelAnswer):
     login: str
+
+
+class RestRepository(Answer):
+    full_name: str
+    default_branch: str
+
+
+class RepositoryId(Answer):
+    id: int
+
+
+class RestBranch(Answer):
+    repo: RepositoryId | None  # Null once a fork is deleted.
+
+
+class Numbered(Answer):
+    number: int
+
+
+class ListedPull(Numbered):
+    head: RestBranch
+    base: RestBranch

@@ -1,28 +1,38 @@
 """GitLab: the merge request, then its notes, 100 to a page."""
 
+import time
 from collections.abc import Collection, Iterator
 from functools import cached_property
-from urllib.parse import quote
 
+from enqueue.config import Config
 from enqueue.programs import output_of
+from enqueue.targets import Checkout
 from worker.forges.answers import edit_time
-from worker.forges.base import bounded
-from worker.forges.errors import Unreachable
-from worker.forges.gitlab_answers import ListedRequest, MergeRequest, Note, User
-from worker.forges.hosted import HttpForge, RepoIdentity
+from worker.forges.base import DELETED_ACCOUNT, bounded
+from worker.forges.errors import NotFound, Unreachable
+from worker.forges.feedback import bounded_threads, feedback_from
+from worker.forges.gitlab_answers import Discussion, ListedRequest, Member, MergeRequest, Note, Position, Reviewer, User
+from worker.forges.gitlab_writes import GitLabWrites, project_path, pull_path
+from worker.forges.hosted import RepoIdentity
 from worker.forges.tokens import TokenSources
-from worker.policy.pull import Comment, Glance, PullRequest
+from worker.policy.pull import Comment, Feedback, Glance, PullRequest, Thread
 
 _VARIABLES = ["GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN"]
+_DEVELOPER = 30
+_REMEMBER_RIGHTS_FOR = 600
 
 
 def _ask_glab(host: str) -> str:
     return output_of("glab", "config", "get", "token", "--host", host, without=[*_VARIABLES, "OAUTH_TOKEN"])
 
 
-class GitLab(HttpForge):
+class GitLab(GitLabWrites):
     tokens = TokenSources(_VARIABLES, "glab", _ask_glab)
     slug_pattern = r"[\w.-]{1,255}(/[\w.-]{1,255}){1,21}"  # Groups nest.
+
+    def __init__(self, checkout: Checkout, config: Config) -> None:
+        super().__init__(checkout, config)
+        self._rights: dict[int, tuple[bool, float]] = {}  # By user: whether they can push, and when to ask again.
 
     def default_api(self) -> str:
         return f"{self.repo.site}/api/v4"
@@ -37,6 +47,39 @@ class GitLab(HttpForge):
     @cached_property
     def _me(self) -> User:
         return self.http.get("/user", User)
+
+    def feedback(self, pull: PullRequest) -> Feedback:
+        discussions = list(self.http.pages(f"{pull_path(pull)}/discussions?per_page=100", list[Discussion]))
+        threads = bounded_threads(self._thread_of(each) for each in discussions if each.is_thread)
+        reviewers = self.http.get(f"{pull_path(pull)}/reviewers", list[Reviewer])
+        requesting = [reviewer for reviewer in reviewers if reviewer.state.lower() == "requested_changes"]
+        users = [note.author for discussion in discussions for note in discussion.written]  # Plain comments too.
+        users += [reviewer.user for reviewer in requesting]
+        pushers = {user.username for user in users if self._can_push(pull, user)}
+        return feedback_from(pull, threads, list(map(self._request_for_changes, requesting)), pushers)
+
+    def _thread_of(self, discussion: Discussion) -> Thread:
+        notes = discussion.written
+        position = notes[0].position or Position()
+        is_resolved = all(note.resolved for note in notes if note.resolvable)
+        line = position.new_line or position.old_line
+        return Thread(discussion.id, position.new_path, line, is_resolved, list(map(self._comment_of, notes)))
+
+    def _request_for_changes(self, reviewer: Reviewer) -> Comment:
+        user = reviewer.user
+        is_mine = user.id == self._me.id
+        return self._comment("", [user.username], False, reviewer.created_at, id=f"reviewer-{user.id}", is_mine=is_mine)
+
+    def _can_push(self, pull: PullRequest, user: User) -> bool:
+        can_push, expires = self._rights.get(user.id, (False, 0))
+        if expires <= time.monotonic():
+            try:
+                member = self.http.get(f"{project_path(pull.repo)}/members/all/{user.id}", Member)
+                can_push = member.access_level >= _DEVELOPER
+            except NotFound:
+                can_push = False
+            self._rights[user.id] = can_push, time.monotonic() + _REMEMBER_RIGHTS_FOR
+        return can_push
 
     def _read(self, number: int) -> PullRequest:
         request = self._request(self.repo.slug, number)
@@ -55,6 +98,7 @@ class GitLab(HttpForge):
             branch=request.source_branch,
             base=request.target_branch,
             comments=bounded(self._comments(number)),
+            author=request.author.username if request.author else DELETED_ACCOUNT,
         )
 
     def _identify(self, slug: str, number: int) -> RepoIdentity:
@@ -66,15 +110,17 @@ class GitLab(HttpForge):
 
     def _comments(self, number: int) -> Iterator[Comment]:
         path = f"{_path(self.repo.slug)}/{number}/notes?sort=asc&order_by=created_at&per_page=100"
-        for note in self.http.pages(path, list[Note]):
-            if not note.system:
-                is_mine = note.author.id == self._me.id
-                edited_at = edit_time(note.created_at, note.updated_at)
-                yield self._comment(note.body, [note.author.username], is_mine, note.created_at, edited_at)
+        return (self._comment_of(note) for note in self.http.pages(path, list[Note]) if not note.system)
+
+    def _comment_of(self, note: Note) -> Comment:
+        is_mine = note.author.id == self._me.id
+        edited_at = edit_time(note.created_at, note.updated_at)
+        names = [note.author.username]
+        return self._comment(note.body, names, False, note.created_at, edited_at, id=str(note.id), is_mine=is_mine)
 
 
 def _path(slug: str) -> str:
-    return f"/projects/{quote(slug, safe='')}/merge_requests"
+    return f"{project_path(slug)}/merge_requests"
 
 
 def _glances(requests: list[ListedRequest]) -> dict[int, Glance]:

@@ -15,6 +15,7 @@ class User(Answer):
 
 
 class Note(Answer):
+    id: int
     body: str
     author: User
     system: bool
@@ -41,6 +42,7 @@ class ListedRequest(Answer):
 class MergeRequest(ListedRequest):
     title: str = ""
     web_url: str = ""
+    author: User | None = None
     references: References | None = None
     project_id: int | None = None
     source_project_id: int | None  # Null once a fork is deleted.
@@ -62,3 +64,48 @@ class MergeRequest(ListedRequest):
         if statuses & _STILL_CHECKING:
             return "unknown"
         return "conflicting" if "conflict" in statuses or self.has_conflicts else "mergeable"
+
+
+class Position(Answer):
+    new_path: str | None = None
+    new_line: int | None = None
+    old_line: int | None = None
+
+
+class DiscussionNote(Note):
+    resolvable: bool = False
+    resolved: bool | None = None
+    position: Position | None = None
+
+
+class Discussion(Answer):
+    id: str
+    individual_note: bool
+    notes: list[DiscussionNote]
+
+    @property
+    def written(self) -> list[DiscussionNote]:
+        return [note for note in self.notes if not note.system]
+
+    @property
+    def is_thread(self) -> bool:
+        return not self.individual_note and any(note.resolvable for note in self.written)
+
+
+class Reviewer(Answer):
+    user: User
+    state: str
+    created_at: Moment
+
+
+class Member(Answer):
+    access_level: int
+
+
+class Project(Answer):
+    id: int
+    default_branch: str
+
+
+class Numbered(Answer):
+    iid: int

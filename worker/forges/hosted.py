@@ -1,9 +1,10 @@
-"""What the forges with an HTTP API share: a client with a token, and knowing a repository after a rename."""
+"""What the forges with an HTTP API share: a client with a token, writing, and knowing a repository after a rename."""
 
 import re
 import time
 from abc import abstractmethod
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 from urllib.parse import quote
@@ -11,10 +12,10 @@ from urllib.parse import quote
 from enqueue.config import Config
 from enqueue.targets import Checkout
 from worker.forges.base import Forge, with_names
-from worker.forges.errors import NotFound, TokenRefused
+from worker.forges.errors import NotFound, Rejected, TokenRefused
 from worker.forges.http import Http
 from worker.forges.tokens import Token, TokenSources, find_token
-from worker.policy.pull import PullRequest
+from worker.policy.pull import PullRequest, Thread
 from worker.policy.reading import unknown_names
 
 MOST_NAMES_ASKED = 3
@@ -31,6 +32,11 @@ class RepoIdentity(NamedTuple):
         return self.name.lower() == pull.repo.lower()
 
 
+class PullLabel(NamedTuple):
+    name: str
+    key: str  # What the forge removes it by.
+
+
 class _NameCheck(NamedTuple):
     is_same: bool
     expires: float  # On the monotonic clock.
@@ -40,6 +46,10 @@ class HttpForge(Forge):
     tokens: ClassVar[TokenSources]
     headers: ClassVar[dict[str, str]] = {}
     slug_pattern: ClassVar[str] = r"[\w.-]{1,100}/[\w.-]{1,100}"
+    comment_limit: ClassVar[int]  # In characters.
+    description_limit: ClassVar[int]
+    can_reply: ClassVar[bool] = True
+    labels_ignore_case: ClassVar[bool] = False
 
     def __init__(self, checkout: Checkout, config: Config) -> None:
         super().__init__(checkout, config)
@@ -52,13 +62,67 @@ class HttpForge(Forge):
     def _identify(self, slug: str, number: int) -> RepoIdentity:
         """The repository that the forge finds under this name, when asked for that pull request."""
 
+    @abstractmethod
+    def add_comment(self, pull: PullRequest, text: str) -> None: ...
+
+    @abstractmethod
+    def reply(self, pull: PullRequest, thread: Thread, text: str) -> None: ...
+
+    @abstractmethod
+    def resolve(self, pull: PullRequest, thread: Thread) -> None: ...
+
+    @abstractmethod
+    def find_pull(self, branch: str) -> int | None:
+        """The open PR from that branch of this repository. A fork's branch of the same name does not count."""
+
+    @abstractmethod
+    def default_branch(self) -> str: ...
+
+    @abstractmethod
+    def _open_pull(self, branch: str, base: str, title: str, description: str) -> int: ...
+
+    @abstractmethod
+    def _labels(self, pull: PullRequest) -> list[PullLabel]:
+        """As they are now, which may not be as `pull` has them."""
+
+    @abstractmethod
+    def _add_label(self, pull: PullRequest, name: str) -> None: ...
+
+    @abstractmethod
+    def _remove_label(self, pull: PullRequest, label: PullLabel) -> None: ...
+
+    def open_pull(self, branch: str, base: str, title: str, description: str) -> int:
+        return self._open_pull(branch, base, title, _cut(description, self.description_limit))
+
+    def set_status(self, pull: PullRequest, label: str) -> None:
+        """Make `label` the only `pr-status/` label. It is added first, so the PR is never without one."""
+        present = self._labels(pull)
+        if not self._find_label(present, label):
+            self._add_label(pull, label)
+            present = self._labels(pull)
+        wanted = self._find_label(present, label)
+        if not wanted:
+            raise Rejected(f"{self.http.host} did not add the label {label}. Check that the token may set labels.")
+        for other in present:
+            if other != wanted and other.name.lower().startswith("pr-status/"):
+                with suppress(NotFound):  # Somebody else removed it first.
+                    self._remove_label(pull, other)
+
+    def _find_label(self, labels: list[PullLabel], name: str) -> PullLabel | None:
+        spelling = str.lower if self.labels_ignore_case else str
+        return next((label for label in labels if spelling(label.name) == spelling(name)), None)
+
+    def write_gap(self, api: str) -> float:
+        """The seconds to leave between two writes."""
+        return 0
+
     def authorization(self, token: Token) -> str:
         return f"Bearer {token.value}"
 
     @cached_property
     def http(self) -> Http:
         api = (self.settings.api_url or self.default_api()).rstrip("/")
-        return Http(api, self.headers, self._credentials)
+        return Http(api, self.headers, self._credentials, self.write_gap(api))
 
     def read(self, number: int, known_names: Iterable[str] = ()) -> PullRequest:
         pull = super().read(number, [self.repo.slug, *known_names])
@@ -100,3 +164,8 @@ class HttpForge(Forge):
     def _is_slug(self, name: str) -> bool:
         """A block's `repo` may be any text. Only what can name a repository goes into a URL."""
         return bool(re.fullmatch(self.slug_pattern, name)) and {".", ".."}.isdisjoint(name.split("/"))
+
+
+def _cut(text: str, limit: int) -> str:
+    """Azure DevOps counts an emoji as two characters, so count that way for all."""
+    return text.encode("utf-16-le", "replace")[: 2 * limit].decode("utf-16-le", "ignore")

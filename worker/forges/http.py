@@ -7,10 +7,20 @@ from urllib.parse import urljoin, urlsplit
 
 import requests
 import urllib3
+from pydantic import JsonValue
 
 from worker.forges.answers import Answer, parse
 from worker.forges.base import MOST_BYTES, MOST_COMMENTS, too_large
-from worker.forges.errors import BadAnswer, ForeignPage, ForgeError, NotFound, RateLimited, TokenRefused, Unreachable
+from worker.forges.errors import (
+    BadAnswer,
+    ForeignPage,
+    ForgeError,
+    NotFound,
+    RateLimited,
+    Rejected,
+    TokenRefused,
+    Unreachable,
+)
 from worker.forges.quota import Pause, Quota
 from worker.policy.pull import Glance
 
@@ -21,8 +31,10 @@ TIMEOUT, DEADLINE = 15, 60
 PAUSE_AFTER_TIMEOUT = 10
 MOST_PAGES = MOST_COMMENTS // 10
 _LOGIN_EXPIRED = (401, 203, 302)  # The last two are Azure's sign-in page.
-# A rate limit is the token's, so it holds for every repository. GraphQL, our only POST, has a quota of its own.
-# The key is the API and the method, or None for all methods.
+_WRITTEN, _REJECTED = (200, 201, 204), (400, 409, 422)
+_MOVED = (301, 307, 308)  # After any other redirect, a write may have been done already.
+# A rate limit is the token's, so it holds for every repository. GraphQL has a quota of its own.
+# The key is the API and the quota's name, or None for all quotas.
 _rate_limits: dict[tuple[str, str | None], Pause] = {}
 
 
@@ -36,13 +48,24 @@ class _ApiError(Answer):
     error: str = ""  # GitLab uses either key.
 
 
+class _Rejection(Answer):
+    """GitLab's `message` may be a list or a table. GitHub's says little without `errors`."""
+
+    message: JsonValue = None
+    error: JsonValue = None
+    errors: JsonValue = None
+
+
 class Http:
-    def __init__(self, api: str, headers: dict[str, str], credentials: Callable[[], tuple[str, str]]) -> None:
+    def __init__(
+        self, api: str, headers: dict[str, str], credentials: Callable[[], tuple[str, str]], write_gap: float = 0
+    ) -> None:
         self.api, self.host, self.pace = api, urlsplit(api).netloc, 0.0
         self._find_credentials = credentials
         self._credentials: tuple[str, str] | None = None
         self._unchanged: dict[str, tuple[str, Glances]] = {}
         self._after_timeout = Pause()
+        self._write_gap, self._after_write = write_gap, Pause()
         self._session = requests.Session()
         self._session.headers.update({"Accept": "application/json", "User-Agent": "pr-monitor", **headers})
         # Take the proxies and certificates from the environment, but never a login from .netrc.
@@ -58,6 +81,17 @@ class Http:
 
     def post(self, url: str, body: Any) -> Received:
         return self._ask("POST", url, body)
+
+    def write(self, method: str, path: str, body: Any = None) -> bytes:
+        return self.write_to(method, self.api + path, body).content
+
+    def write_to(self, method: str, url: str, body: Any) -> Received:
+        """It is sent again only if the forge turned it away undone: for an expired login, or a new name."""
+        time.sleep(self._after_write.seconds_left)
+        try:
+            return self._ask(method, url, body, is_write=True)
+        finally:
+            self._after_write = Pause(self._write_gap)
 
     def pages(self, path: str, shape: type[list[T]]) -> Iterator[T]:
         """The items of a list whose pages are joined by `Link` headers."""
@@ -82,8 +116,8 @@ class Http:
 
     def rate_limited(self, response: requests.Response) -> RateLimited:
         quota = Quota.of(response)
-        method = response.request.method if quota.is_spent else None
-        pause = _rate_limits[self.api, method] = quota.pause()
+        name = _quota_name(response.request.url or "") if quota.is_spent else None
+        pause = _rate_limits[self.api, name] = quota.pause()
         return RateLimited(f"{self.host} is limiting the rate of requests.", pause.retry_at)
 
     def not_found(self) -> NotFound:
@@ -93,33 +127,37 @@ class Http:
         self._credentials = None  # The person may log in again before the next tick.
         return TokenRefused(f"{self.host} {why}.")
 
-    def _ask(self, method: str, url: str, body: Any = None, tag: str = "") -> Received:
-        self._check_pauses(method)
+    def _ask(self, method: str, url: str, body: Any = None, tag: str = "", is_write: bool = False) -> Received:
+        self._check_pauses(url)
         remembered = self._credentials
         authorization, source = self._credentials = remembered or self._find_credentials()
         headers = {"Authorization": authorization} | ({"If-None-Match": tag} if tag else {})
-        received = self._follow_renames(method, url, headers, body)
+        received = self._follow_renames(method, url, headers, body, is_write)
         status = received.response.status_code
         if remembered and status in _LOGIN_EXPIRED:  # What `az` and `glab` give lasts an hour or two.
             self._credentials = None
-            return self._ask(method, url, body, tag)
+            return self._ask(method, url, body, tag, is_write)
         self.pace = Quota.of(received.response).pace()
-        if status == 200 or (tag and status == 304):
+        if status == 200 or (tag and status == 304) or (is_write and status in _WRITTEN):
             return received
+        if is_write and status in _REJECTED:
+            raise self._rejection(received)
         raise self._failure(received, source)
 
-    def _check_pauses(self, method: str) -> None:
-        for key in ((self.api, method), (self.api, None)):
+    def _check_pauses(self, url: str) -> None:
+        for key in ((self.api, _quota_name(url)), (self.api, None)):
             pause = _rate_limits.get(key)
             if pause and pause.seconds_left:
                 raise RateLimited(f"{self.host} has asked for a pause in requests.", pause.retry_at)
         if self._after_timeout.seconds_left:
             raise Unreachable(f"No answer from {self.host} (a request just timed out).", self._after_timeout.retry_at)
 
-    def _follow_renames(self, method: str, url: str, headers: dict[str, str], body: Any) -> Received:
+    def _follow_renames(self, method: str, url: str, headers: dict[str, str], body: Any, is_write: bool) -> Received:
         for _ in range(4):
             received = self._send(method, url, headers, body)
             if not received.response.is_redirect:
+                break
+            if is_write and received.response.status_code not in _MOVED:
                 break
             try:
                 url = urljoin(url, received.response.headers["Location"])
@@ -167,6 +205,14 @@ class Http:
         why = f" ({message[:300]})" if message else ""  # It may name the scope that is missing.
         return self.refused(f"refused the token from {source} (HTTP {status}). Renew it, or widen its scope{why}")
 
+    def _rejection(self, received: Received) -> Rejected:
+        try:
+            said = parse(_Rejection, received.content, self.host)
+        except BadAnswer:
+            said = _Rejection()
+        why = " ".join(str(part) for part in (said.message, said.error, said.errors) if part) or "no reason given"
+        return Rejected(f"{self.host} rejected the change (HTTP {received.response.status_code}): {why[:500]}")
+
     def _api_message(self, content: bytes) -> str:
         """What the API says went wrong, or nothing if the answer is not the API's."""
         try:
@@ -174,3 +220,7 @@ class Http:
         except BadAnswer:
             return ""
         return said.message or said.error
+
+
+def _quota_name(url: str) -> str:
+    return "graphql" if url.endswith("/graphql") else "rest"

@@ -9,7 +9,7 @@ from worker.forges.answers import CamelAnswer, Moment, parse, unexpected
 from worker.forges.base import Forge, bounded
 from worker.forges.errors import TokenRefused, Unreachable
 from worker.forges.github import MERGEABLE
-from worker.policy.pull import Glance, PullRequest, State
+from worker.policy.pull import Feedback, Glance, PullRequest, State
 
 T = TypeVar("T")
 _STATES: dict[str, State] = {"open": "open", "opened": "open", "closed": "closed", "merged": "merged"}
@@ -35,6 +35,9 @@ class _Comment(CamelAnswer):
 class Script(Forge):
     def glance(self, numbers: Collection[int]) -> dict[int, Glance]:
         return {}  # No verb lists pull requests.
+
+    def feedback(self, pull: PullRequest) -> Feedback:
+        return Feedback([], [], frozenset())  # No verb tells of reviews.
 
     def account(self) -> str:
         return f"the script's own login, for {self._verb('repo-slug')}"

@@ -19,6 +19,8 @@ class Comment:
     trusted: bool
     body: str
     edited_at: datetime | None = None
+    id: str = ""  # The forge's, and unique within the PR.
+    is_mine: bool = False  # By the token's own account.
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class PullRequest(Glance):
     base: str
     comments: list[Comment]  # In the forge's order, with formal reviews last.
     repo_id: str = ""  # "SERVER/ID", which outlasts a rename. Empty if the forge gives no id.
+    author: str = ""  # Spelt as a comment's is.
     other_names: frozenset[str] = frozenset()  # Other names of this same repository, in lower case.
 
     def is_in(self, repo: str) -> bool:
@@ -59,3 +62,23 @@ class PullRequest(Glance):
         """The `pr-status/` labels, without that prefix."""
         labels = {label.lower() for label in self.labels}
         return sorted(label.removeprefix("pr-status/") for label in labels if label.startswith("pr-status/"))
+
+
+@dataclass(frozen=True)
+class Thread:
+    """A conversation that can be resolved."""
+
+    id: str
+    path: str | None
+    line: int | None
+    is_resolved: bool
+    comments: list[Comment]  # Oldest first, and never empty.
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """What people have said in their reviews, outside the protocol."""
+
+    threads: list[Thread]
+    requests: list[Comment]  # The formal reviews that request changes and still stand. The text may be empty.
+    can_push: frozenset[str]  # Those of the authors, here and in the PR's comments, who can push to the repository.
