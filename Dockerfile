@@ -19,7 +19,7 @@ RUN { command -v npm \
  && npm install --global --prefix /tmp/npm "@anthropic-ai/claude-code@${CLAUDE_CODE_VERSION}" \
  && install -D /tmp/npm/bin/claude /tools/claude \
  && /tools/claude --version
-# Not the distribution's gh: GitHub refuses its `gh pr edit`, which /fix switches the label with.
+# Not the distribution's gh: GitHub refuses its `gh pr edit`, which a team's own skills may switch labels with.
 ARG GH_VERSION=2.83.2
 ARG GH_RELEASES=https://github.com/cli/cli/releases/download
 RUN name="gh_${GH_VERSION}_linux_$(dpkg --print-architecture)" \

@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: up test lint demo docker image-test faults fuzz bench path redis
+.PHONY: up test lint demo docker image-test faults fuzz bench path redis sandbox
 
-up: .venv/installed redis path
+up: .venv/installed redis sandbox path
 	@exec "$(BIN)/pr-monitor" up
 
 path:
@@ -12,7 +12,7 @@ path:
 	  echo '  mkdir -p ~/.local/bin && ln -sf "$(BIN)/pr-monitor" "$(BIN)/enqueue-monitor" ~/.local/bin/'; }
 
 test: .venv/installed-dev redis
-	"$(BIN)/pytest" -q -n 6 --dist worksteal
+	"$(BIN)/pytest" -q -n 6 --dist loadgroup
 
 lint: .venv/installed-dev
 	"$(BIN)/ruff" check .
@@ -40,9 +40,16 @@ bench: .venv/installed-dev redis
 
 redis: .venv/installed
 	@command -v redis-server >/dev/null || command -v valkey-server >/dev/null || { \
-	  install=$$("$(BIN)/python" -c 'from worker.service.private_store import *; print(install_command())'); \
+	  install=$$("$(BIN)/python" -c 'from worker.agent.installers import *; print(install_command())'); \
 	  echo "There is no Redis on PATH. Installing it with: $$install"; \
 	  sh -c "$$install"; }
+
+# Only the built-in skills need these, so the service starts even if they cannot be installed.
+sandbox: .venv/installed
+	@[ "$$(uname)" != Linux ] || { command -v bwrap && command -v socat; } >/dev/null || { \
+	  install=$$("$(BIN)/python" -c 'from worker.agent.installers import *; print(install_command("bubblewrap socat"))'); \
+	  echo "The sandbox needs bubblewrap and socat. Installing them with: $$install"; \
+	  sh -c "$$install" || echo 'Going on without them.'; }
 
 .venv/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'

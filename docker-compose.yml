@@ -64,6 +64,7 @@ services:
     environment:
       <<: *settings
       PR_MONITOR_DASHBOARD: "off"
+      PR_MONITOR_SANDBOX: "false"  # It needs user namespaces, which the container is denied.
     volumes:
       - {type: bind, source: "${PRM_HOME}/container", target: "${PRM_USER_HOME}"}
       - {type: bind, source: "${PRM_HOME}", target: "${PRM_HOME}"}

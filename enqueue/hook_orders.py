@@ -19,10 +19,10 @@ from enqueue.text import plain
 from enqueue.times import soon
 
 
-def send(kind: Literal["enqueue", "takeover"], pr: str, folder: str) -> str:
+def send(kind: Literal["enqueue", "takeover"], pr: str, folder: str, remote: str | None = None) -> str:
     """Send an order, and return what the person should hear of it."""
     config = Config()
-    target = find_target(pr, folder, None, config)
+    target = find_target(pr, folder, remote, config)
     settings = config.for_repo(target.checkout.repo.address)
     ledger = Ledger(connect(settings), settings.box)
     answer = submit(Order(kind=OrderKind(kind), target=target, delay=settings.delay, at=time.time()), ledger, settings)

@@ -77,6 +77,8 @@ class Settings(BaseSettings):
     forge_lag: Duration = 60
     auto_review: bool = False
 
+    skills: Annotated[Literal["own", "built-in"], BeforeValidator(lambda name: str(name).strip().lower())] = "own"
+    sandbox: bool = True
     isolate: bool = True
     setup_command: Arguments = []
     max_agents: Annotated[int, Field(ge=1, le=64)] = 2

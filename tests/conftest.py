@@ -5,12 +5,14 @@ import pytest
 
 import tests.support.tools  # noqa: F401 (it must see the environment before a test clears it)
 from tests.support.world import World
+from worker.forges import http
 
 
 @pytest.fixture(autouse=True)
 def no_ambient_environment(tmp_path):
     with mock.patch.dict(os.environ, {"HOME": str(tmp_path), "PATH": ""}, clear=True):
         yield
+    http._rate_limits.clear()  # The next test's forge may get the same port.
 
 
 @pytest.fixture
@@ -29,8 +31,9 @@ def make_world(tmp_path, no_ambient_environment):
 
 
 @pytest.fixture
-def world(make_world):
-    return make_world()
+def world(request, make_world):
+    """Parametrize it, indirectly, for another forge than GitHub."""
+    return make_world(getattr(request, "param", "github"))
 
 
 @pytest.fixture

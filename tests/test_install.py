@@ -25,7 +25,11 @@ def test_installed_outside_the_checkout_it_runs_the_main_job(make_world, tmp_pat
         [package] = tmp_path.glob("*.whl")
         names = zipfile.ZipFile(package).namelist()
         assert {name.partition("/")[0] for name in names} == {"enqueue", "worker", "pr_monitor-0.1.0.dist-info"}
-        assert {"worker/skills/fix.md", "worker/web/templates/front.html"} <= set(names)
+        assert {
+            "worker/skills/plugin/.claude-plugin/plugin.json",
+            "worker/skills/plugin/skills/fix/SKILL.md",
+            "worker/web/templates/front.html",
+        } <= set(names)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
     pip("--python", tmp_path / "venv/bin/python", "install", "--no-compile", package)
 

@@ -13,6 +13,7 @@ from enqueue.ledger.records import Record, Run
 from enqueue.ledger.states import FINAL, Role, TaskKind
 from enqueue.programs import ProgramFailed
 from enqueue.targets import Branch, Target
+from worker.agent.sandbox import require_sandbox
 from worker.context import context
 from worker.faults import FORESEEN, decision_for
 from worker.policy import obstacles
@@ -20,7 +21,7 @@ from worker.policy.decision import decide
 from worker.policy.reading import Reading, read_blocks
 from worker.policy.resuming import decision_to_resume
 from worker.policy.summary import summary_of
-from worker.policy.tasks import AGENTS, TASKS, posted_by
+from worker.policy.tasks import AGENTS, TASKS, is_sandboxed, posted_by
 from worker.workspace.checkout import UserCheckout
 from worker.workspace.errors import NoCheckout
 from worker.workspace.git import Git
@@ -120,6 +121,8 @@ def _guard(target: Target, role: Role, record: Record, seen: Assessment) -> Deci
         return _guard(target, role, record, seen)
     if kind in AGENTS and TASKS[kind].writes:
         local.require_none()
+    if is_sandboxed(kind, context().settings(target.checkout)):
+        require_sandbox()
     if not (obstacle := ledger_obstacle(target, record, seen)):
         seen.local = local
     return obstacle

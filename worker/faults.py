@@ -5,6 +5,7 @@ from enqueue.ledger.records import Record
 from enqueue.ledger.reports import report
 from enqueue.ledger.states import Idle, Reason
 from enqueue.programs import ProgramFailed
+from worker.agent.sandbox import NoSandbox
 from worker.forges import errors as forge
 from worker.workspace import errors as git
 
@@ -22,6 +23,7 @@ _MEANINGS: dict[type[Exception], tuple[Idle, Reason]] = {
     git.NoWorktree: (Idle.HOLD, Reason.NO_WORKTREE),
     git.MergeConflict: (Idle.HOLD, Reason.MERGE_CONFLICT),
     git.SetupFailed: (Idle.HOLD, Reason.SETUP_FAILED),
+    NoSandbox: (Idle.HOLD, Reason.NO_SANDBOX),
     git.GitRefused: (Idle.HOLD, Reason.GIT_FAILED),
     ProgramFailed: (Idle.WAIT, Reason.GIT_FAILED),
 }

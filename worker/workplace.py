@@ -16,7 +16,7 @@ from worker.agent.command import base_environment
 from worker.agent.setup import run_setup
 from worker.agent.transcript import transcripts
 from worker.context import context
-from worker.policy.tasks import TASKS
+from worker.policy.tasks import TASKS, is_built_in
 from worker.workspace.environment import for_workspace
 from worker.workspace.errors import InUse, SetupFailed
 from worker.workspace.guards import LocalWork
@@ -58,7 +58,10 @@ def workplace(request: Request, resumes: Run | None) -> Iterator[Workplace]:
             earlier.hand_over()
             yield Workplace(earlier.path, for_workspace(inherited, local.checkout, earlier.path), is_as_left=True)
         return
-    if not ctx.settings(target.checkout).isolate and TASKS[request.kind].agent:
+    settings = ctx.settings(target.checkout)
+    if not settings.isolate and is_built_in(request.kind, settings):
+        remarks.append("Built-in skills always get a workspace.")
+    elif not settings.isolate and TASKS[request.kind].agent:
         if resumes and local.agents_own and not earlier:
             yield Workplace(local.agents_own, inherited, is_a_workspace=False, is_as_left=True)
             return

@@ -33,7 +33,10 @@ _BY_ITS_OWN_CHOICE = {Outcome.NO_PROGRESS, Outcome.DENIED, Outcome.NEEDS_INPUT, 
 _WHAT_HAPPENED = {
     Outcome.DONE: "It posted its block.",
     Outcome.NO_SKILL: "The skill is not installed where the agent ran. Commit it to the branch; see pr-monitor doctor.",
-    Outcome.DENIED: "It was denied what it needed. Add that to the skill's allowed-tools.",
+    Outcome.DENIED: (
+        "It was denied what it needed. Unless a deny rule of yours says no, allow that with --allowedTools in "
+        "agent_args, or in the skill's allowed-tools on the PR's branch."
+    ),
     Outcome.NEEDS_INPUT: "It tried to ask a question.",
     Outcome.DEFERRED: "The provider refused it.",
     Outcome.FAILED: "It failed.",

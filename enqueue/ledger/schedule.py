@@ -67,7 +67,9 @@ def _after_job(
         is_cancelled = isinstance(work, Launch) and work.cancelled
         if work.role != role or is_cancelled or (tick and tick.trigger != Trigger.ROUTINE):
             return tick
-        return _after_decision(work, event, before, after, settings, now) or tick
+        if tick:  # The PR is followed, even if this launch was ordered with --once.
+            work = work.model_copy(update={"once": False})
+        return _after_decision(work, event, before, after, settings, now)
     if isinstance(event, events.Judged) and isinstance(work, Launch) and not after.launch:
         return _after_run(role, tick, work, after, settings, now)
     return tick

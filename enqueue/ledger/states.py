@@ -61,6 +61,7 @@ class Reason(StrEnum):
     DIRTY_WORKTREE = "dirty-worktree"
     UNPUSHED_COMMITS = "unpushed-commits"
     SETUP_FAILED = "setup-failed"
+    NO_SANDBOX = "no-sandbox"
     NO_WORKTREE = "no-worktree"
     MERGE_CONFLICT = "merge-conflict"
     ALREADY_TRIED = "already-tried"

@@ -8,6 +8,7 @@ from tests.support.builders import CASES
 from worker.agent.report import AgentReport
 from worker.agent.transcript import Tail
 
+DENIED = 'Denied: Edit(/repo/a.txt), Bash(git commit -am fix), Bash(git push origin HEAD), Bash(python3 -c "print(42)")'
 EXPECTED = json.loads((CASES / "claude/expected.json").read_text())
 
 
@@ -66,7 +67,7 @@ def test_a_report_says_what_was_denied_and_how_to_take_the_run_over(service):
     service.reviewed()
     service.script(fix=[recording("permission_denied", service.root)])
     [run] = service.tick().runs
-    assert (run.outcome, run.report.details) == ("denied", ["Denied: Edit, Bash", 'Last words: "Done."'])
+    assert (run.outcome, run.report.details) == ("denied", [DENIED, 'Last words: "Done."'])
     assert [remedy.command for remedy in run.report.remedies] == [
         f"{service.home}/transcripts/{run.id}.jsonl",
         f"cd {run.folder} && claude --resume {run.id}",

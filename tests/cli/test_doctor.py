@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.skills import OWN_FIX, write_json
 from tests.support.world import PROGRAMS
 from worker.context import context
 from worker.setup.doctor_checks import doctor_checks
@@ -12,7 +13,9 @@ from worker.setup.doctor_checks import doctor_checks
 
 @pytest.fixture
 def healthy(world):
-    world.run("pr-monitor", "init")
+    for name in ("fix", "pr-review"):
+        skill(world, name).parent.mkdir(parents=True)
+        skill(world, name).write_text(OWN_FIX)
     world.git("add", ".claude")
     world.git("commit", "-qm", "Add the skills")
     (world.agent / "logged-in").touch()
@@ -48,6 +51,14 @@ def test_it_builds_a_workspace_that_a_run_then_uses_and_says_what_that_lacks(hea
     assert Path(healthy.tick().runs[0].folder, "set-up").read_text() == "\n\n"
 
 
+def test_it_lists_the_rules_that_widen_or_block_a_run(healthy):
+    write_json(
+        healthy.user / ".claude/settings.json", {"permissions": {"allow": ["Bash(gh:*)"], "ask": ["Bash(git push:*)"]}}
+    )
+    text = " ".join(healthy.run("pr-monitor", "doctor", check=False).stdout.split())
+    assert "also allows Bash(gh:*) (allow)" in text and "blocks Bash(git push:*) (ask)" in text
+
+
 def skill(world, name="fix"):
     return world.checkout / f".claude/skills/{name}/SKILL.md"
 
@@ -75,6 +86,7 @@ CAUSES = {
         "no such tool",
         lambda w: w.configure(setup_command="sh -c 'echo no such tool; exit 1'"),
     ),
+    "no sandbox": ("sandbox", "bubblewrap", lambda w: w.configure(skills="built-in")),
     "unknown host": ("checkout", "forge =", lambda w: w.git("remote", "set-url", "origin", "https://x.example/a/b")),
 }
 

@@ -26,11 +26,9 @@ def test_it_keeps_all_that_is_there_and_is_safe_to_repeat(world):
     assert settings["permissions"] == {"allow": ["Read"]} and settings["hooks"]["Stop"][0] == theirs
     program, flag = shlex.split(settings["hooks"]["Stop"][1]["hooks"][0]["command"])
     assert (Path(program), flag) == ((world.bin / "enqueue-monitor").resolve(), "--hook")
-    assert sorted(path.parent.name for path in world.checkout.glob(".claude/skills/*/SKILL.md")) == [
-        "pr-review",
-        "ship",
-    ]
-    assert mine.read_text() == "My own fix." and "Kept your /fix" in said and "Commit and push" in said
+    assert (
+        mine.read_text() == "My own fix." and "Kept your /fix" in said and not (mine.parent.parent / "skills").exists()
+    )
     assert "settings.local" not in world.git("status", "--porcelain", "-uall")
     own = Config().for_repo("github.com/acme/widgets")
     assert own.auto_review and own.api_url and not Config().settings.auto_review and "# Mine" in config.read_text()
@@ -46,7 +44,14 @@ def test_broken_settings_are_left_alone(world):
     assert "mend it" in world.error("pr-monitor", "init") and files(world) == before
 
 
-def test_other_forges_get_hooks_and_no_skills(make_world):
+def test_without_a_fix_it_chooses_the_built_in_skills_and_leaves_nothing_to_commit(make_world):
     world = make_world("gitlab")
-    assert "are for GitHub" in world.run("pr-monitor", "init").stdout
-    assert [path.name for path in (world.checkout / ".claude").iterdir()] == ["settings.local.json"]
+    (ship := world.checkout / ".claude/commands/ship.md").parent.mkdir(parents=True)
+    world.commit(world.checkout, ship, "My own ship.")
+    (world.checkout / ".claude/skills").mkdir()
+    (world.checkout / ".claude/skills/fix").symlink_to("/gone/worker/skills/plugin/skills/fix")
+    for _ in range(2):
+        assert "Kept your /ship" in world.run("pr-monitor", "init").stdout
+    assert sorted(path.parent.name for path in world.checkout.glob(".claude/skills/*/SKILL.md")) == ["fix", "pr-review"]
+    assert Config().for_repo("gitlab.com/acme/widgets").skills == "built-in" and Config().settings.skills == "own"
+    assert world.git("status", "--porcelain", "-uall") == ""

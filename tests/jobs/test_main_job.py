@@ -20,7 +20,7 @@ def test_a_review_that_asks_for_changes_starts_one_fix_in_a_workspace(world):
     arguments = start["arguments"]
     assert arguments[:7] == ["-p", "/fix 123", "--output-format", "stream-json", "--verbose", "--session-id", run.id]
     assert arguments[7] == "--append-system-prompt" and "Nobody can answer" in arguments[8]
-    assert arguments[9:] == ["--max-budget-usd", "25"]
+    assert arguments[9:] == ["--permission-mode", "dontAsk", "--max-budget-usd", "25"]
     environment = start["environment"]
     assert not {"CLAUDECODE", "CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_SESSION_ID"} & environment.keys()
     assert environment["GH_REPO"] == "github.com/acme/widgets"

@@ -132,6 +132,15 @@ def test_a_launch_that_keeps_failing_backs_off_and_becomes_a_hold_that_says_why(
     assert "No space left" in followed.record.message
 
 
+def test_a_launch_of_a_single_tick_does_not_end_a_following_that_began_later():
+    followed, pull = Followed(once=True), Pull().step("review")
+    followed.tick(pull)
+    followed.order("enqueue")
+    followed.tick(pull)
+    followed.apply(JobFailed(followed.record.launch.id, "A fault"))
+    assert followed.next.follows
+
+
 def test_the_watch_pulls_forward_only_a_routine_tick_and_once_for_each_change():
     followed, change = Followed(delay=900), PullChanged("a digest that no read agrees with", is_open=True)
     gaps = []

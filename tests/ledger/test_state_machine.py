@@ -25,7 +25,9 @@ from tests.support.followed import Followed
 from tests.support.reading import reading_of
 from worker.policy.summary import summary_of
 
-SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=100, stateful_step_count=60)
+SEEDED = settings(
+    derandomize=True, database=None, deadline=None, max_examples=100, stateful_step_count=30, phases=[Phase.generate]
+)
 ROLES = st.sampled_from(["fix", "fix", "review"])
 FAULTS = [Reason.FORGE_UNREACHABLE, Reason.GIT_FAILED, Reason.HEAD_MOVED, Reason.NOT_FOUND]
 
@@ -38,7 +40,7 @@ class Service(RuleBasedStateMachine):
         self.pr, self.pull = Followed(auto_review=auto_review, forge_lag=2), Pull().step("review")
         self.agents, self.fresh_starts = [], Counter()
         self.is_followed, self.promised = True, {"fix": self.pr.now}
-        self.old_jobs, self.slow_tick = [], None
+        self.old_jobs = []
 
     def phase_is(self, kind):
         return self.pr.record.launch and isinstance(self.pr.record.launch.phase, kind)
@@ -75,21 +77,18 @@ class Service(RuleBasedStateMachine):
         self.promised.pop(role, None)
         obstacle = fault and events.Decision(Idle.WAIT, fault, report(""))
         self.pr.tick(None if fault else self.pull, obstacle, role)
+        self.a_followed_pr_has_a_next_tick()
 
     @precondition(lambda self: not self.pr.record.launch)
-    @rule()
-    def a_slow_review_tick_reads_the_forge(self):
+    @rule(steps=st.integers(0, 3))
+    def a_slow_tick_is_overtaken(self, steps):
         self.order("enqueue", "review", once=False, delay=0)
         tick, reading = self.pr.record.ticks["review"], reading_of(self.pull)
-        self.slow_tick = events.Decided(tick.id, self.pr.assess(reading, tick.role)[0], summary_of(reading))
-
-    @precondition(lambda self: self.slow_tick)
-    @rule()
-    def the_slow_tick_ends(self):
+        decided = events.Decided(tick.id, self.pr.assess(reading, tick.role)[0], summary_of(reading))
+        self.the_service_works_on(steps, Outcome.NO_PROGRESS)
         with suppress(Superseded):
-            self.pr.apply(self.slow_tick)
+            self.pr.apply(decided)
             self.promised.pop("review", None)
-        self.slow_tick = None
 
     @precondition(lambda self: self.phase_is(Queued))
     @rule(skips_its_guards=st.booleans())
@@ -121,6 +120,20 @@ class Service(RuleBasedStateMachine):
     @rule(answers=st.sampled_from([True, True, False]))
     def the_judging(self, answers):
         self.pr.judge(self.pull if answers else None)
+
+    @precondition(lambda self: self.pr.record.pending)
+    @rule(steps=st.integers(1, 4), ending=st.sampled_from([Outcome.NO_PROGRESS, Outcome.INTERRUPTED]))
+    def the_service_works_on(self, steps, ending):
+        """By chance alone, few sequences would get as far as a second run."""
+        for _ in range(steps):
+            if self.phase_is(Queued):
+                self.a_launch(skips_its_guards=True)
+            elif self.phase_is(Running):
+                self.the_agent_ends_or_never_started(ending, posts=False)
+            elif self.phase_is(Judging):
+                self.the_judging(answers=True)
+            elif self.pr.record.ticks:
+                self.a_tick(fault=None, last=False)
 
     @precondition(lambda self: self.pr.record.pending)
     @rule(last=st.booleans(), fails=st.booleans())
@@ -186,6 +199,7 @@ def a_tick_ignores_a_launch(patch):
 
 
 def no_claim_is_kept(patch):
+    patch.setattr("worker.policy.obstacles.already_tried", lambda *_: None)
     claim = on_runs._claim
     patch.setattr(
         on_runs, "_claim", lambda record, name, decision, now, resumes=False: claim(record, name, decision, now, True)
@@ -218,6 +232,6 @@ def a_run_moves_any_tick(patch):
 )
 def test_a_broken_rule_is_found(monkeypatch, break_a_rule, complaint):
     break_a_rule(monkeypatch)
-    until_found = settings(SEEDED, max_examples=2000, phases=[Phase.generate], report_multiple_bugs=False)
+    until_found = settings(SEEDED, max_examples=2000, report_multiple_bugs=False)
     with pytest.raises(AssertionError, match=complaint):
         run_state_machine_as_test(Service, settings=until_found)

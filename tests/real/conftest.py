@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from tests.support.gh import Gh
+from tests.support.gitea import running_gitea
+from tests.support.gitea_project import Project
 from tests.support.model import Model
 from tests.support.tools import need
 
@@ -31,10 +32,11 @@ def only_loopback():
 
 @pytest.fixture
 def model(world):
-    """Gives the world the real CLI, pointed at a scripted model, and a `gh`."""
+    """Gives the world the real CLI, pointed at a scripted model, and what its sandbox needs."""
     (world.bin / "claude").unlink()
     (world.bin / "claude").symlink_to(need("claude"))
-    Gh(world)
+    for name in ("bwrap", "socat") if sys.platform == "linux" else ():
+        (world.bin / name).symlink_to(need(name))
     with Model() as model:
         world.env |= {
             "ANTHROPIC_BASE_URL": model.url,
@@ -45,3 +47,15 @@ def model(world):
             "SHELL": str(world.bin / "bash"),
         }
         yield model
+
+
+@pytest.fixture(scope="session")
+def gitea():
+    """Its tests are in one xdist group, so that only one is started."""
+    with running_gitea() as server:
+        yield server
+
+
+@pytest.fixture
+def project(world, gitea):
+    return Project(world, gitea)

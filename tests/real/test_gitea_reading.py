@@ -4,11 +4,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.real import test_gitea
-from tests.real.test_gitea import FIX, REVIEW, SHIP
+from tests.support.gitea_project import FIX, REVIEW, SHIP
 from tests.support.world import wait_for
 
-gitea, project = test_gitea.gitea, test_gitea.project
+pytestmark = pytest.mark.xdist_group("gitea")
 
 
 def review_text(world):

@@ -2,11 +2,10 @@
 
 import pytest
 
-from tests.real import test_gitea
 from tests.support.reading import forge_of
 from worker.forges.errors import Rejected
 
-gitea, project = test_gitea.gitea, test_gitea.project
+pytestmark = pytest.mark.xdist_group("gitea")
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ import time
 import psutil
 import pytest
 
-from tests.real.test_claude import failures, init, post_and_label, spelt
 from tests.support.server import Reply
+from tests.support.skills import answer_all, commit_own_skill, failures, findings, folder_in
 
 pytestmark = pytest.mark.usefixtures("only_loopback")
-PRICE = 0.006  # Of each of the scripted model's answers.
+PRICE = 0.003  # Of each of the scripted model's answers.
 
 
 def usage_limit(world):
@@ -40,22 +40,26 @@ def kill_claude_too(world):
     world.up(wait=False)
 
 
-@pytest.mark.parametrize("cut_short", [usage_limit, ctrl_c, kill_the_service, kill_claude_too])
-def test_a_fix_is_resumed_with_its_edit_and_its_tools_and_is_charged_once(world, model, cut_short):
-    init(world)
+@pytest.mark.parametrize(
+    ("cut_short", "skills"),
+    [(usage_limit, "own"), (ctrl_c, "own"), (kill_the_service, "built-in"), (kill_claude_too, "built-in")],
+)
+def test_a_fix_is_resumed_with_its_edit_and_its_tools_and_is_charged_once(world, model, cut_short, skills):
+    commit_own_skill(world)
+    world.configure(skills=skills)
+    world.forge.accepts_writes = True
     pull = world.reviewed()
     del world.env["ANTHROPIC_API_KEY"]  # Only a subscription has usage limits.
     world.env["CLAUDE_CODE_OAUTH_TOKEN"] = "made-up"
-    world.program("pytest", f"echo > {world.root}/testing; sleep 600")
+    world.program("pytest", "echo > .git/testing; sleep 600")
 
-    def second_attempt(skill):
+    def second_attempt(prompt):
+        listing = yield from findings(prompt)
         yield "git add fix.py && git commit -m Fix"
-        yield spelt(skill, "git push")[0]
-        yield from post_and_label(skill, SHA=(yield spelt(skill, "git rev-parse")[0]))
+        yield from answer_all(prompt, listing)
 
-    def first_attempt(skill):
-        folder = yield "git rev-parse --show-toplevel"
-        yield "Write", {"file_path": f"{folder}/fix.py", "content": "FIXED = 1\n"}
+    def first_attempt(prompt):
+        yield "Write", {"file_path": f"{folder_in(prompt)}/fix.py", "content": "FIXED = 1\n"}
         model.script = second_attempt
         yield usage_limit(world) if cut_short is usage_limit else "pytest"
 
@@ -63,7 +67,7 @@ def test_a_fix_is_resumed_with_its_edit_and_its_tools_and_is_charged_once(world,
     world.up()
     world.enqueue()
     if cut_short is not usage_limit:
-        world.until((world.root / "testing").exists)
+        world.until(lambda: list(world.home.glob("workspaces/*/.git/testing")))
         [session] = world.user.glob(".claude/projects/*/*.jsonl")
         world.until(lambda: '{"command":"pytest"}' in session.read_text())  # It saves its history a moment later.
         cut_short(world)

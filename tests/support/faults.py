@@ -31,7 +31,7 @@ class Trial:
         self.acknowledged, self.faults, self.recoveries, self.sweeps = [], Counter(), [], []
         self.pulls, self.caught, self.idlers, self.idle = {}, 0, idlers, set()
         world.configure(forge_lag=2 * LAG, overdue_after="30d", follow_for="30d")
-        world.configure(delay="1s", follow_every="4s", watch_every="1s", run_budget_usd=0, daily_budget_usd=0)
+        world.configure(delay="1s", follow_every="40s", watch_every="1s", run_budget_usd=0, daily_budget_usd=0)
         self.scripts = {"fix": ["note_rivals", ["leave_strays", False], ["work", 0.3], "finish_fix"]}
         world.script(**self.scripts)
 

@@ -1,6 +1,6 @@
 """A scripted Messages API, for the real Claude Code to talk to.
 
-A script is a generator function. It is given the conversation's opening text, which holds the skill. It yields a
+A script is a generator function. It is given the conversation's system prompt and opening text. It yields a
 Bash command, or a tool's name and input, and is sent what the tool printed. It may yield a `Reply`, to have the API
 fail. When it returns, the turn ends.
 """
@@ -38,7 +38,7 @@ class Model(Server):
             call = self.calls[-1]
             call.output, call.failed = _text(results[-1]), results[-1].get("is_error", False)
         else:
-            self._steps = self.script("\n".join(map(_text, messages)))
+            self._steps = self.script("\n".join(map(_text, [{"content": request.json["system"]}, *messages])))
         try:
             step = self._steps.send(call.output) if results else next(self._steps)
         except StopIteration:

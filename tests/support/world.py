@@ -109,6 +109,10 @@ class World:
         draft.write_text(tomlkit.dumps(self.config))
         draft.replace(self.root / "config.toml")
 
+    def reload_config(self):
+        """After `init` has written to it."""
+        self.config = tomlkit.parse((self.root / "config.toml").read_text()).unwrap()
+
     def program(self, name, shell):
         path = self.bin / name
         path.unlink(missing_ok=True)

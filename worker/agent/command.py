@@ -9,6 +9,7 @@ from enqueue.ledger.states import TaskKind
 from enqueue.programs import GIT_LOCATORS
 from enqueue.settings import Settings
 from enqueue.targets import Repo
+from worker.agent.built_in import Harness
 from worker.policy.tasks import AGENTS
 
 _UNATTENDED = (
@@ -26,7 +27,7 @@ def skill_of(kind: TaskKind, settings: Settings) -> str | None:
     return None if AGENTS[kind].own_command(settings) else AGENTS[kind].skill
 
 
-def command(run: Run, pr: int, settings: Settings) -> list[str]:
+def command(run: Run, pr: int, settings: Settings, harness: Harness) -> list[str]:
     agent = AGENTS[run.kind]
     if own := agent.own_command(settings):
         return [_located(own[0]), *(word.replace("{pr}", str(pr)) for word in own[1:])]
@@ -34,10 +35,17 @@ def command(run: Run, pr: int, settings: Settings) -> list[str]:
         *(_located("claude"), "-p", agent.prompt.format(pr=pr)),  # On resuming too, or the skill's tools are lost.
         *("--output-format", "stream-json", "--verbose"),
         *(("--resume", run.session) if run.session else ("--session-id", run.id)),
-        *("--append-system-prompt", _UNATTENDED),
+        *("--append-system-prompt", f"{_UNATTENDED} {harness.advice}".strip()),
+        *harness.arguments,
         *(("--max-budget-usd", f"{run.budget_usd:g}") if run.budget_usd else ()),
         *settings.agent_args,
     ]
+
+
+def own_skill_harness(environment: dict[str, str], settings: Settings) -> Harness:
+    """The skill's grants hold and nothing is asked, whatever mode the person's settings start Claude Code in."""
+    has_a_mode = any(word.startswith(("--permission-mode", "--dangerously-skip")) for word in settings.agent_args)
+    return Harness(environment, [] if has_a_mode else ["--permission-mode", "dontAsk"])
 
 
 def search_path() -> str:

@@ -14,6 +14,10 @@ from worker.agent.transcript import Event, parts
 _OUR_OWN_ERRORS = ("invalid_request", "max_output_tokens", "model_not_found", "unknown")
 _REFUSING_STATUSES = (401, 402, 403, 408, 429)
 _SPEND_CAP = re.compile(r"(?i)usage limits?|spend(ing)? (limit|cap)|credit balance")  # These come as a plain 400.
+_BEYOND_THE_SANDBOX = re.compile(
+    r"(?i)docker\.sock|Docker daemon|\.s\.PGSQL\.\d+|mysqld?\.sock"
+    r"|(localhost|127\.0\.0\.1)\S{0,3}.{0,24}\b(5432|3306|6379|27017)\b"
+)
 _SIGNALLED = (129, 130, 137, 143)
 _STREAM_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _RESULT_TOKENS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
@@ -32,7 +36,9 @@ class AgentReport:
     resets_at: float = 0
     asked: bool = False
     pushed: bool = False
-    denied: dict[str, bool] = field(default_factory=dict)  # By tool: was it denied to the main agent?
+    denied: dict[str, bool] = field(default_factory=dict)  # By call: was it denied to the main agent?
+    lacked: str = ""  # What a command said when it met the sandbox's limits.
+    no_sandbox: bool = False
     _subagent_calls: deque[str] = field(default_factory=lambda: deque(maxlen=1000))
     _counted_messages: deque[str] = field(default_factory=lambda: deque(maxlen=100))
     _own_tokens: int = 0
@@ -77,6 +83,9 @@ class AgentReport:
                 self.resets_at = float(limit["resetsAt"]) if limit["status"] == "rejected" else 0
             case "assistant", _:
                 self._add_message(event)
+            case "user", _ if not self.lacked:
+                failures = (str(part["content"])[-4000:] for part in parts(event) if part.get("is_error"))
+                self.lacked = next((found[0] for found in map(_BEYOND_THE_SANDBOX.search, failures) if found), "")
             case "result", _:
                 self._add_result(event)
             case "text", _ if not self.result:
@@ -95,11 +104,14 @@ class AgentReport:
 
     def _add_result(self, event: Event) -> None:
         self.result, errors = event, "; ".join(event.get("errors") or [])
+        self.no_sandbox = str(event.get("startup_failure_reason")).startswith("sandbox")
         self.session_missing = errors.startswith("No conversation found")
         self.last_words = str(event.get("result") or errors or self.last_words)
         for denial in event.get("permission_denials") or []:
-            tool = str(denial["tool_name"])
-            self.denied[tool] = self.denied.get(tool) or denial.get("tool_use_id") not in self._subagent_calls
+            given = denial.get("tool_input") or {}
+            about = next((f"({str(given[key])[:200]})" for key in ("command", "file_path", "url") if key in given), "")
+            call = f"{denial['tool_name']}{about}"
+            self.denied[call] = self.denied.get(call) or denial.get("tool_use_id") not in self._subagent_calls
         if math.isfinite(cost := float(event["total_cost_usd"])):
             self.cost = max(cost, self.cost or 0)  # It is cumulative.
         models = event["modelUsage"].values()

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 from enqueue.ledger.records import Run
@@ -10,6 +10,7 @@ from enqueue.ledger.states import Outcome
 from enqueue.settings import Settings
 from enqueue.times import span
 from worker.agent import keeper
+from worker.agent.built_in import Harness
 from worker.agent.command import claude_variables, command, skill_of
 from worker.agent.processes import KeptProcess, end_processes, kept_process
 from worker.agent.report import AgentReport
@@ -24,10 +25,10 @@ CalledOff = Callable[[], Outcome | None]  # Gives an outcome if the agent is to 
 Ending = tuple[Outcome, AgentReport]
 
 
-def run_agent(run: Run, pr: int, settings: Settings, environment: Mapping[str, str], called_off: CalledOff) -> Ending:
+def run_agent(run: Run, pr: int, settings: Settings, harness: Harness, called_off: CalledOff) -> Ending:
     transcript = transcript_of(run.id, settings.home)
     watcher = _Watcher(Tail(transcript), AgentReport(skill_of(run.kind, settings)), settings, called_off)
-    words, environment = command(run, pr, settings), {**environment, **claude_variables(settings)}
+    words, environment = command(run, pr, settings, harness), harness.environment | claude_variables(settings)
     with kept_process(words, Path(run.folder), environment, transcript) as process:
         ending = watcher.wait_for(process)
     report, status = watcher.report, process.status

@@ -9,13 +9,7 @@ from typing import Any
 from enqueue.errors import Problem
 from worker.assess import read
 from worker.cli.lookup import target_of
-from worker.policy.blocks import STEPS, NotCanonical, encode
-
-_NO_FINDINGS: dict[str, Any] = {
-    **dict.fromkeys(["total", "fixed", "unresolved", "blocking"], 0),
-    "byP": dict.fromkeys(["p0", "p1", "p2", "p3"], 0),
-    "byCx": dict.fromkeys(["cx1", "cx2", "cx3", "cx4"], 0),
-}
+from worker.policy.blocks import STEPS, NotCanonical, block_for
 
 
 def main(args: Namespace) -> int:
@@ -27,28 +21,13 @@ def main(args: Namespace) -> int:
         raise Problem(
             f"the PR's head is {pull.head[:12]}, not {args.head[:12]}; push, or start again from the new head"
         )
-    name = args.name or re.sub(r"[^A-Za-z0-9_-]", "-", pull.repo.rpartition("/")[2])
-    if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+    if args.name and not re.fullmatch(r"[A-Za-z0-9_-]+", args.name):
         raise Problem("--name takes letters, digits, - and _")
     # Only changes-requested fits two phases. It is a check once there has been a fix.
     _, phase, verdict = steps[-1] if reading.round else steps[0]
-    facts = {
-        **given,
-        "findings": _with_zeros(given["findings"], _NO_FINDINGS),
-        "repo": pull.repo,
-        "pr": pull.number,
-        "kind": args.kind,
-        "phase": phase,
-        "verdict": verdict,
-        "baseRef": pull.base,
-        "headRef": pull.branch,
-        "headSha": pull.head,
-        "tool": args.tool,
-        "session": args.session,
-        "worktree": args.worktree,
-    }
+    given |= {"tool": args.tool, "session": args.session, "worktree": args.worktree}
     try:
-        block = encode(name, facts, {"ship": 0, "fix": reading.round + 1}.get(args.kind, reading.round))
+        block = block_for(pull, reading.round, args.kind, phase, verdict, pull.head, given, args.name)
     except NotCanonical as error:
         raise Problem(f"that block would not count ({error}); see pr-monitor block --help") from None
     if args.comment is not None:
@@ -73,9 +52,3 @@ def _json(name: str, text: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
         raise Problem(f"--{name} is not JSON: {error}") from None
-
-
-def _with_zeros(counts: Any, zeros: Any) -> Any:
-    if not (isinstance(counts, dict) and isinstance(zeros, dict)):
-        return counts
-    return zeros | {key: _with_zeros(value, zeros.get(key)) for key, value in counts.items()}

@@ -12,9 +12,10 @@ from enqueue.checkout import NoCheckout, find_checkout
 from enqueue.errors import Problem
 from enqueue.programs import git
 from enqueue.times import DAY
+from worker.agent.installers import install_command
 from worker.cli.terminal import mark, paint, paragraph
 from worker.context import context
-from worker.service.private_store import find_server, install_command
+from worker.service.private_store import find_server
 from worker.setup.doctor_checks import CheckResult, doctor_checks
 from worker.view import health
 

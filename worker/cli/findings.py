@@ -1,21 +1,18 @@
-"""`pr-monitor findings`: lets a skill read the review without reading what outsiders wrote."""
+"""`pr-monitor findings`: lets a skill read what is open without reading what outsiders wrote."""
 
+import os
 from argparse import Namespace
 
-from enqueue.errors import Problem
-from enqueue.text import plain
-from worker.assess import read
-from worker.cli.lookup import target_of
+from worker.agent import mailbox
 
 
 def main(args: Namespace) -> int:
+    if os.environ.get(mailbox.VARIABLE):
+        return mailbox.ask_service(["findings", args.pr, *(["--json"] if args.json else [])])
+    # Imported here, since inside the sandbox none of it is needed.
+    from worker.cli.lookup import target_of
+    from worker.skills.listing import as_json, as_lines
+
     target = target_of(args)
-    reading = read(target)
-    if not (review := reading.last("pr-review")):
-        raise Problem(f"no review of {target} counts; to see why: pr-monitor explain {target.pr}")
-    block = review.block
-    print(plain(f"{block.phase} of {block.head_sha} by {review.comment.author}: {block.verdict}"), end="\n\n")
-    for line in review.comment.body.splitlines():
-        if "-pr-meta:v1" not in line or not line.lstrip().startswith("<!--"):
-            print(plain(line, len(line) + 1))
+    print(as_json(target) if args.json else "\n".join(as_lines(target)))
     return 0

@@ -55,7 +55,7 @@ def _parser() -> Parser:
 
     command("doctor", "check the service, this checkout, the token and the agent", "").add_checkout()
 
-    init = command("init", "add the hooks and starter skills to this checkout", "", "--auto-review")
+    init = command("init", "set this checkout up: hooks, skills and dependencies", "", "--auto-review")
     init.add_checkout()
     init.add_argument("--auto-review", action="store_true", help="have pr-monitor start the reviews too")
 
@@ -80,7 +80,19 @@ def _parser() -> Parser:
     block.add_argument("--worktree", help="recorded in the block")
     block.add_argument("--comment", metavar="TEXT", help="print a whole comment with this text; - reads it")
 
-    command("findings", "print the newest review whose block counts, for a skill to read", "123").add_pr()
+    findings = command("findings", "print what is open on a PR, for a skill to read", "123", "123 --json")
+    findings.add_pr()
+    findings.add_json()
+
+    post = command(
+        "post",
+        "push, comment, reply and label as a skill's report says",
+        "fix 123 --report report.json",
+        "ship --report - < report.json",
+    )
+    post.add_argument("kind", metavar="KIND", choices=["ship", "fix", "pr-review", "repair"], help="%(choices)s")
+    post.add_pr(optional=True)
+    post.add_argument("--report", metavar="FILE", required=True, help="the report, as JSON; - is standard input")
     return parser
 
 

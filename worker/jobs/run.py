@@ -4,13 +4,9 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-from redis import RedisError
-
-from enqueue.ledger import reports
 from enqueue.ledger.events import (
-    AgentEnded,
     Decided,
     Decision,
     Event,
@@ -20,17 +16,13 @@ from enqueue.ledger.events import (
     RunStarted,
 )
 from enqueue.ledger.records import Launch, Merging, Record, Run, Running
-from enqueue.ledger.states import Idle, Outcome, Reason, TaskKind
-from enqueue.ledger.storage import UnreadableRecord
+from enqueue.ledger.states import Idle, Reason, TaskKind
 from enqueue.ledger.transitions import Superseded
 from enqueue.targets import repo_of
-from enqueue.text import plain
-from enqueue.times import DAY
-from worker.agent.supervise import Ending, recover, run_agent
-from worker.agent.transcript import KEEP_TRANSCRIPTS, transcript_of
 from worker.assess import Assessment, assess, budget_for, ledger_obstacle, local_work
 from worker.context import context
 from worker.faults import FORESEEN, decision_for
+from worker.jobs.agent_run import called_off, enter_ending, may_have_started, recover_agent, see_agent_through
 from worker.jobs.job import Job, rq_job
 from worker.policy.messages import merged
 from worker.policy.reading import Reading
@@ -43,7 +35,6 @@ from worker.workspace.merge import merge_base, push_merge
 from worker.workspace.unfinished import fingerprint
 
 STALE_AFTER = 2
-LONGEST_USAGE_LIMIT = 8 * DAY
 
 # One process runs all of a box's agents, so its lock is enough for the box's budget and branches.
 _lock = threading.Lock()
@@ -60,8 +51,8 @@ def run(job: Job[Launch]) -> str:
     phase = job.work.phase
     if isinstance(phase, Running):  # Its worker died.
         agent_run = job.record.runs[-1]
-        if phase.surely_started or _may_have_started(agent_run):
-            return _enter_ending(job, agent_run, recover(agent_run, job.settings), left="")
+        if phase.surely_started or may_have_started(agent_run):
+            return recover_agent(job, agent_run)
         job.apply(NeverStarted(job.id))
     reading = None
     try:
@@ -93,21 +84,16 @@ def _act(job: Job[Launch], reading: Reading) -> str:
     def show(activity: str) -> None:
         job.apply(Preparing(job.id, activity))
 
-    request = Request(job.target, kind, seen.local, show, lambda: _called_off(job))
+    request = Request(job.target, kind, seen.local, show, lambda: called_off(job))
     with _occupy(f"{repo_of(job.record.key)} {reading.pull.branch}"), workplace(request, seen.resumes) as place:
         if kind not in AGENTS:
             return _merge(job, seen, seen.local, place)
         agent_run = _claim_run(job, seen, kind, place)
         job.say(f"{kind} {'resumed' if seen.resumes else 'started'} in {agent_run.folder}")
-        try:
-            ending = run_agent(agent_run, job.target.pr, job.settings, place.environment, lambda: _called_off(job))
-        except OSError:
-            if not _may_have_started(agent_run):
-                job.apply(NeverStarted(job.id))
-            raise
+        ending = see_agent_through(job, agent_run, place)
         needs_fingerprint = not (place.is_a_workspace and ending[1].skill)
         left = fingerprint(place.folder) if needs_fingerprint else ""
-    return _enter_ending(job, agent_run, ending, left)
+    return enter_ending(job, agent_run, ending, left)
 
 
 def _merge(job: Job[Launch], seen: Assessment, local: LocalWork, place: Workplace) -> str:
@@ -163,51 +149,6 @@ def _claim(job: Job[Launch], seen: Assessment, event: Callable[[], Event]) -> Re
 
     with _lock:
         return job.apply(event(), check)
-
-
-def _enter_ending(job: Job[Launch], agent_run: Run, ending: Ending, left: str) -> str:
-    """Keep the agent's report, and its cost, before the forge is asked."""
-    ctx, (outcome, report) = context(), ending
-    is_claude, words = bool(report.skill), plain(report.last_words, 400)
-    session = agent_run.session or (agent_run.id if is_claude and report.has_started else None)
-    session = None if report.session_missing else session
-    details = [f"Denied: {', '.join(report.denied)}"] if report.denied else []
-    details += [f'Last words: "{words}"'] if words else []
-    remedies = [reports.transcript(str(transcript_of(agent_run.id, ctx.service.home)))]
-    remedies += [reports.take_over(agent_run.folder, session)] if session else []
-    # Another agent has no session to go on with. It is launched again only if it was refused before it did anything.
-    did_nothing = outcome == Outcome.DEFERRED and agent_run.baseline is not None and left == agent_run.baseline.tree
-    is_from_format_1 = isinstance(job.work.phase, Running) and job.work.phase.surely_started
-    resets_at = min(report.resets_at, time.time() + LONGEST_USAGE_LIMIT) if outcome == Outcome.DEFERRED else 0
-    said = reports.report("", *remedies, details=details)
-    can_resume = (is_claude or did_nothing) and not is_from_format_1
-    ended = AgentEnded(job.id, outcome, said, report.usage, session, can_resume, resets_at, left)
-    while True:  # Only we know how it ended, so wait for the store.
-        try:
-            if resets_at > time.time():
-                ctx.ledger.set_usage_limit(resets_at)
-            job.apply(ended)
-            return job.say(f"{agent_run.kind} has ended")
-        except RedisError:
-            if ctx.stopping:
-                raise
-            time.sleep(0.5)
-
-
-def _called_off(job: Job[Launch]) -> Outcome | None:
-    if context().stopping:
-        return Outcome.INTERRUPTED
-    with suppress(RedisError, UnreadableRecord):  # The agent works on while its record is out of reach.
-        record = context().ledger.find(job.record.key)
-        if not record or not record.launch or record.launch.id != job.id or record.launch.cancelled:
-            return Outcome.CANCELLED
-    return None
-
-
-def _may_have_started(agent_run: Run) -> bool:
-    """The transcript is made just before the agent starts, and is kept for a long time."""
-    is_old = time.time() - agent_run.started_at > KEEP_TRANSCRIPTS
-    return is_old or transcript_of(agent_run.id, context().service.home).exists()
 
 
 @contextmanager

@@ -2,12 +2,20 @@
 
 import base64
 import json
+import re
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
+from worker.policy.pull import PullRequest
+
 MAX_ROUNDS = 3
+_NO_FINDINGS: dict[str, Any] = {
+    **dict.fromkeys(["total", "fixed", "unresolved", "blocking"], 0),
+    "byP": dict.fromkeys(["p0", "p1", "p2", "p3"], 0),
+    "byCx": dict.fromkeys(["cx1", "cx2", "cx3", "cx4"], 0),
+}
 Kind = Literal["ship", "fix", "pr-review", "ci", "oos"]
 KINDS: tuple[str, ...] = get_args(Kind)
 Count = Annotated[int, Field(ge=0)]
@@ -156,3 +164,32 @@ def encode(name: str, facts: dict[str, Any], round_: int) -> str:
     payload = base64.b64encode(text.encode()).decode()
     decode(name, payload)
     return f"<!-- {name}-pr-meta:v1 {payload} -->"
+
+
+def block_for(
+    pull: PullRequest,
+    round_: int,
+    kind: str,
+    phase: str,
+    verdict: str,
+    head: str,
+    given: dict[str, Any],
+    name: str = "",
+) -> str:
+    """The next block of a PR that is in this round. `given` has its other facts; counts that are left out are 0."""
+    facts = {"tool": "claude-code", **dict.fromkeys(["session", "worktree", "ci", "oos"]), **given}
+    facts |= {"repo": pull.repo, "pr": pull.number, "baseRef": pull.base, "headRef": pull.branch, "headSha": head}
+    facts |= {
+        "kind": kind,
+        "phase": phase,
+        "verdict": verdict,
+        "findings": _with_zeros(facts["findings"], _NO_FINDINGS),
+    }
+    name = name or re.sub(r"[^A-Za-z0-9_-]", "-", pull.repo.rpartition("/")[2])
+    return encode(name, facts, {"ship": 0, "fix": round_ + 1}.get(kind, round_))
+
+
+def _with_zeros(counts: Any, zeros: Any) -> Any:
+    if not (isinstance(counts, dict) and isinstance(zeros, dict)):
+        return counts
+    return zeros | {key: _with_zeros(value, zeros.get(key)) for key, value in counts.items()}

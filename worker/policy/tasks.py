@@ -51,6 +51,14 @@ TASKS = {
 AGENTS = {kind: spec.agent for kind, spec in TASKS.items() if spec.agent}
 
 
+def is_built_in(kind: TaskKind, settings: Settings) -> bool:
+    return kind in AGENTS and settings.skills == "built-in" and not AGENTS[kind].own_command(settings)
+
+
+def is_sandboxed(kind: TaskKind, settings: Settings) -> bool:
+    return is_built_in(kind, settings) and settings.sandbox
+
+
 def claim_of(kind: TaskKind, reading: Reading) -> str:
     """What a task answers. Each is answered once."""
     return f"{kind} {reading.pull.head} {reading.newest.idempotency_key.lower() if reading.newest else ''}"

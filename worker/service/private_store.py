@@ -1,7 +1,6 @@
 """The private Redis: durable, and reachable only through a socket in a folder of the user's own."""
 
 import logging
-import os
 import shutil
 import socket
 import time
@@ -9,19 +8,12 @@ from pathlib import Path
 
 from enqueue.errors import Problem
 from enqueue.home import private_folder, socket_path
+from worker.agent.installers import install_command
 from worker.service.aof import repair_end
 from worker.service.child import Child
 
 _ANSWERS_WITHIN = 10
 _STOPS_WITHIN = 10
-_INSTALLERS = {
-    "brew": "brew install redis",
-    "apt-get": "apt-get update && {sudo}apt-get install -y redis-server",
-    "dnf": "dnf install -y valkey",
-    "pacman": "pacman -S --noconfirm valkey",
-    "zypper": "zypper install -y redis",
-    "apk": "apk add redis",
-}
 
 log = logging.getLogger("pr-monitor")
 
@@ -68,12 +60,6 @@ class Store(Child):
 
 def find_server() -> str | None:
     return shutil.which("redis-server") or shutil.which("valkey-server")
-
-
-def install_command() -> str:
-    manager = next(filter(shutil.which, _INSTALLERS), "apt-get")
-    sudo = "" if manager == "brew" or os.getuid() == 0 else "sudo "
-    return sudo + _INSTALLERS[manager].format(sudo=sudo)
 
 
 def require_server() -> str:

@@ -9,7 +9,7 @@ from worker.agent.transcript import KEEP_TRANSCRIPTS, transcripts
 from worker.context import context
 from worker.workplace import is_reserved
 from worker.workspace.local_files import remove
-from worker.workspace.pool import tidy
+from worker.workspace.pool import delete_unused_caches, tidy
 
 _HOUR = 3600
 
@@ -31,6 +31,7 @@ class Tidier:
         home = self.ctx.service.home
         self.ctx.ledger.forget_expired()
         self.next_sweep = time.monotonic() + _HOUR
+        delete_unused_caches(home)
         for path in (*transcripts(home).glob("*.jsonl"), *home.glob("leftovers/*")):
             if path.stat().st_mtime < time.time() - KEEP_TRANSCRIPTS:
                 remove(path)

@@ -15,11 +15,13 @@ from enqueue.programs import ProgramFailed, git, output_of
 from enqueue.settings import Settings
 from enqueue.targets import Checkout
 from enqueue.text import plain
+from worker.agent.claude_settings import listed, read_settings
 from worker.agent.command import search_path, skill_of
+from worker.agent.sandbox import require_sandbox
 from worker.agent.skills import find_skill
 from worker.context import context
 from worker.forges.registry import open_forge
-from worker.policy.tasks import AGENTS
+from worker.policy.tasks import AGENTS, is_sandboxed
 from worker.setup.trial_workspace import check_workspace
 from worker.workspace.git import Git
 
@@ -98,8 +100,29 @@ def _agent_checks(settings: Settings, top: str | None) -> Iterator[tuple[str, Ca
     skills = list(dict.fromkeys(filter(None, (skill_of(kind, settings) for kind in AGENTS))))
     if skills and shutil.which("claude"):
         yield "login", _login
-    for skill in skills if top else []:
+    if any(is_sandboxed(kind, settings) for kind in AGENTS):
+        yield "sandbox", _sandbox
+    for skill in skills if top and settings.skills == "own" else []:
         yield f"/{skill}", partial(_skill, skill, Path(str(top)))
+    if skills and top:
+        yield "permissions", partial(_permissions, Path(str(top)), settings)
+
+
+def _sandbox() -> str:
+    require_sandbox()
+    return "It can start."
+
+
+def _permissions(top: Path, settings: Settings) -> str:
+    """The rules in the person's Claude Code settings that change what a run may do."""
+    effects = {"deny": "blocks"} | ({"ask": "blocks", "allow": "also allows"} if settings.skills == "own" else {})
+    found = [
+        f"{path} {effect} {', '.join(map(str, rules))} ({name})."
+        for path, claude_settings in read_settings(top).items()
+        for name, effect in effects.items()
+        if (rules := listed(claude_settings, "permissions", name))
+    ]
+    return " ".join(found) or "No rule in your Claude Code settings widens or blocks a run."
 
 
 def _on_path(program: str) -> str:
@@ -129,7 +152,7 @@ def _login() -> str:
 
 def _skill(name: str, top: Path) -> str:
     if not (path := find_skill(name, top)):
-        raise Problem(f"There is no such skill in {top}/.claude or your own. For a starter: pr-monitor init")
+        raise Problem(f"There is no such skill in {top}/.claude or your own. For the built-in ones: pr-monitor init")
     header = re.match(r"---\s*\n(.*?)\n---", path.read_text("utf-8-sig", errors="replace"), re.DOTALL)
     if not header or not re.search(r"(?m)^allowed-tools:(?:[ \t]*[^\s]|\s*\n\s*-)", header[1]):
         raise Problem(f"{path} has no allowed-tools, so an unattended agent would be denied them. Declare them.")

@@ -1,11 +1,11 @@
-"""`pr-monitor init`: hooks and starter skills for a checkout. It adds, and never overwrites."""
+"""`pr-monitor init`: hooks, skills and dependencies for a checkout. It adds, and never overwrites."""
 
 import json
+import os
 import shlex
 import shutil
 import sys
 from collections.abc import Iterator
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from enqueue.config import Config
 from enqueue.errors import Problem
 from enqueue.programs import ask_git, git
 from enqueue.targets import Checkout
-from worker.agent.skills import find_skill
+from worker.agent.skills import PLUGIN, REPORT_FILE, find_skill, is_link_to_ours
 from worker.setup.config_file import replace_file, set_setting
 from worker.workspace.dependencies import propose_setup
 from worker.workspace.local_files import CLAUDE_SETTINGS
@@ -28,16 +28,14 @@ def init(folder: str, remote: str | None, auto_review: bool) -> Iterator[str]:
     checkout = find_checkout(folder, remote, config)
     top = Path(git(folder, "rev-parse", "--show-toplevel"))
     yield from _add_hooks(top, checkout)
-    yield from _add_skills(top, checkout)
+    yield from _add_skills(top, checkout, config)
     yield from _add_setup(top, checkout, config)
     if auto_review:
         yield from _turn_on_auto_review(checkout, config)
 
 
 def _add_hooks(top: Path, checkout: Checkout) -> Iterator[str]:
-    # In any worktree, Claude Code reads the local settings beside the shared .git. Without one, only the worktree's.
-    shared = Path(checkout.git_dir).name == ".git"
-    holder = Path(checkout.git_dir).parent if shared else top
+    holder = _shared_top(top, checkout)
     path = holder / CLAUDE_SETTINGS
     shown = CLAUDE_SETTINGS if holder == top else path
     beside_us = Path(sys.argv[0]).resolve().with_name("enqueue-monitor")
@@ -57,14 +55,26 @@ def _add_hooks(top: Path, checkout: Checkout) -> Iterator[str]:
         return
     replace_file(path, json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
     yield f"Added hooks to {shown}: {', '.join(missing)}."
-    if not shared:
+    if Path(checkout.git_dir).name != ".git":
         yield "They serve only this worktree, as the repository has no .git folder. Run this in each of the others."
-    if ask_git(holder, "--work-tree=.", "check-ignore", "--no-index", CLAUDE_SETTINGS) is None:
-        exclude = Path(checkout.git_dir, "info", "exclude")
-        exclude.parent.mkdir(exist_ok=True)
-        with exclude.open("a", encoding="utf-8") as file:
-            file.write(f"\n/{CLAUDE_SETTINGS}\n")
+    if _exclude(holder, checkout, CLAUDE_SETTINGS):
         yield "Added that file to .git/info/exclude, since it holds a path of this machine."
+
+
+def _shared_top(top: Path, checkout: Checkout) -> Path:
+    """In any worktree, Claude Code reads the .claude beside the shared .git. Without one, only the worktree's."""
+    return Path(checkout.git_dir).parent if Path(checkout.git_dir).name == ".git" else top
+
+
+def _exclude(top: Path, checkout: Checkout, name: str) -> bool:
+    """Says whether git did not ignore it yet."""
+    if ask_git(top, "--work-tree=.", "check-ignore", "--no-index", name) is not None:
+        return False
+    exclude = Path(checkout.git_dir, "info", "exclude")
+    exclude.parent.mkdir(exist_ok=True)
+    with exclude.open("a", encoding="utf-8") as file:
+        file.write(f"\n/{name}\n")
+    return True
 
 
 def _is_ours(group: Any) -> bool:
@@ -73,23 +83,29 @@ def _is_ours(group: Any) -> bool:
     return any("enqueue-monitor" in c and c.endswith("--hook") and shutil.which(shlex.split(c)[0]) for c in commands)
 
 
-def _add_skills(top: Path, checkout: Checkout) -> Iterator[str]:
-    if checkout.repo.forge != "github":
-        yield "The starter skills are for GitHub, so none was written. For your own, see: pr-monitor block --help"
+def _add_skills(top: Path, checkout: Checkout, config: Config) -> Iterator[str]:
+    """The built-in ones are linked, so an upgrade reaches them, and are excluded, so there is nothing to commit."""
+    address, holder = checkout.repo.address, _shared_top(top, checkout)
+    settings, own_fix = config.for_repo(address), find_skill("fix", top)
+    is_undecided = "skills" not in settings.model_fields_set and checkout.repo.forge != "script"
+    if is_undecided and not own_fix:
+        set_setting(config.path, "skills", "built-in", repo=address)
+        yield f'There is no /fix here, so skills = "built-in" is set for {address} in {config.path}.'
+    elif settings.skills == "own":
+        yield f"Kept your /fix: {own_fix}" if own_fix else "For your own skills, see: pr-monitor block --help"
         return
-    written = False
+    _exclude(holder, checkout, REPORT_FILE)
     for name in ("ship", "fix", "pr-review"):
-        if existing := find_skill(name, top):
-            yield f"Kept your /{name}: {existing}"
+        link, ours = holder / ".claude/skills" / name, PLUGIN / "skills" / name
+        if (existing := find_skill(name, top)) or (os.path.lexists(link) and not is_link_to_ours(link)):
+            yield f"Kept your /{name} for typing: {existing or link}"
             continue
-        path = top / ".claude" / "skills" / name / "SKILL.md"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as file:
-            file.write((files("worker") / "skills" / f"{name}.md").read_bytes())
-        written = True
-        yield f"Wrote {path.relative_to(top)}."
-    if written:
-        yield "Commit and push .claude/skills: an agent has only the skills that are on the PR's branch."
+        link.parent.mkdir(parents=True, exist_ok=True)
+        if link.resolve() != ours.resolve():
+            link.unlink(missing_ok=True)
+            link.symlink_to(ours)
+        _exclude(holder, checkout, f".claude/skills/{name}")
+        yield f"You can type /{name} in Claude Code."
 
 
 def _add_setup(top: Path, checkout: Checkout, config: Config) -> Iterator[str]:

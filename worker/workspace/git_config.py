@@ -5,6 +5,8 @@ Their files are copied and not included, because git cannot take back a list suc
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from worker.workspace.checkout import UserCheckout
@@ -14,6 +16,9 @@ _STAYS_BEHIND = re.compile(
     r"(include|includeif|extensions|branch|remote|submodule|maintenance)\..*|index\.sparse|lfs\.storage"
     r"|core\.(repositoryformatversion|bare|worktree|hookspath|sparsecheckout\w*|filemode|ignorecase|symlinks)"
 )
+_PRIVATE = re.compile(r"^(credential|http|url|sendemail|pr-monitor)\.|url$|token|password|secret|sshcommand|askpass")
+_REMOTES = "remotes.config"
+_GENERAL = "general.config"  # Identity, signing, credentials and all else that would suit any repository.
 _ABOUT_REFS = {"fetch", "push", "mirror", "tagopt", "prune", "prunetags"}
 
 
@@ -23,24 +28,58 @@ def borrow_config(checkout: UserCheckout, git: Git, folder: Path, own: GitConfig
     # As `git init` wrote it. Whatever an agent or a set-up has added since is dropped.
     if not (initial := folder / "initial.config").exists():
         initial.write_bytes(config.read_bytes())
-    includes = [("include.path", str(path)) for path in (remotes_file(folder), general_file(folder))]
+    includes = [("include.path", str(path)) for path in switch_files(folder)]
     _write(config, includes, before=initial.read_bytes())
-    _write(general_file(folder), [])
-    _write(remotes_file(folder), _remotes(checkout, theirs))
+    _write(folder / _GENERAL, [])
+    urls = [entry for entry in own if entry[0].endswith(".url")]
+    _write(folder / _REMOTES, _remotes(checkout, theirs) + urls)
+    switch(folder, on=True)
 
     # Only now, since a global `includeIf` can depend on the remote.
     ours = git.config()
-    _write(general_file(folder), [entry for entry in _missing(theirs, ours) if not _STAYS_BEHIND.fullmatch(entry[0])])
-    _write(config, includes + own, before=initial.read_bytes())
+    _write(folder / _GENERAL, [entry for entry in _missing(theirs, ours) if not _STAYS_BEHIND.fullmatch(entry[0])])
+    _write(config, includes + [entry for entry in own if entry not in urls], before=initial.read_bytes())
 
 
-def general_file(folder: Path) -> Path:
-    """Identity, signing, credentials and the rest that would suit any repository, submodules included."""
-    return folder / "general.config"
+def switch_files(folder: Path) -> list[Path]:
+    """What the repository includes. Each includes one file with the person's config, or while sealed is empty."""
+    return [folder / f"with-{_REMOTES}", general_switch(folder)]
 
 
-def remotes_file(folder: Path) -> Path:
-    return folder / "remotes.config"
+def general_switch(folder: Path) -> Path:
+    return folder / f"with-{_GENERAL}"
+
+
+def switch(folder: Path, on: bool) -> None:
+    for path in switch_files(folder):
+        _write(path, [("include.path", path.name.removeprefix("with-"))] if on else [])
+
+
+@contextmanager
+def sealed(git: Git, folder: Path, public_file: Path) -> Iterator[dict[str, str]]:
+    """For the sandbox, which must see no credential. Gives the variables by which git reads the rest of the config."""
+    switch(folder, on=True)
+    config = git.config()
+    public = [entry for entry in config if not _STAYS_BEHIND.fullmatch(entry[0]) and not _PRIVATE.search(entry[0])]
+    public += [
+        (key, "only-pr-monitor-post-reaches-the-remote") for key, _ in config if re.fullmatch(r"remote\..*\.url", key)
+    ]
+    _write(public_file, [*public, ("commit.gpgSign", "false"), ("tag.gpgSign", "false")])  # `post` signs.
+    switch(folder, on=False)
+    try:
+        yield {"GIT_CONFIG_GLOBAL": str(public_file), "GIT_CONFIG_NOSYSTEM": "1"}
+    finally:
+        switch(folder, on=True)
+
+
+@contextmanager
+def unsealed(folder: Path) -> Iterator[None]:
+    """For a command outside the sandbox. Inside, the files with the person's config stay hidden."""
+    switch(folder, on=True)
+    try:
+        yield
+    finally:
+        switch(folder, on=False)
 
 
 def push_config(checkout: UserCheckout, branch: str) -> GitConfig:

@@ -125,6 +125,10 @@ class LocalFiles:
 
 def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
+        for parent, folders, _ in os.walk(path):  # Go's caches, for one, are read-only.
+            for folder in (Path(parent, name) for name in folders):
+                if not folder.is_symlink():
+                    folder.chmod(0o700)
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)

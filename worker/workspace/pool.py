@@ -12,6 +12,7 @@ from pathlib import Path
 
 from enqueue.targets import Repo
 from enqueue.times import DAY
+from worker.workspace.local_files import remove
 from worker.workspace.state import State
 from worker.workspace.workspace import Workspace
 
@@ -34,6 +35,13 @@ def all_workspaces(home: Path) -> list[Workspace]:
 def workspace_at(home: Path, folder: str) -> Workspace | None:
     """None for any other folder that a run may have been in."""
     return Workspace(Path(folder)) if Path(folder).parent == home / "workspaces" else None
+
+
+def cache_of(workspace: Workspace) -> Path:
+    """Where package managers in the sandbox keep their downloads. A repository's workspaces share it."""
+    cache = workspace.path.parent.with_name("caches") / _pool_of(workspace)
+    cache.mkdir(parents=True, exist_ok=True)
+    return cache
 
 
 @contextmanager
@@ -71,6 +79,13 @@ def tidy(home: Path, most_idle: int, is_reserved: IsReserved) -> None:
                 if unwanted and not (holds or is_reserved(workspace) or workspace.has_visitor()):
                     workspace.empty()
         idle[pool] += workspace.path.exists() and not (workspace.state.holds or is_reserved(workspace))
+
+
+def delete_unused_caches(home: Path) -> None:
+    pools = set(map(_pool_of, all_workspaces(home)))
+    for cache in home.glob("caches/*"):
+        if cache.name not in pools:
+            remove(cache)
 
 
 def _is_due_for_inspection(state: State) -> bool:

@@ -9,7 +9,7 @@ from enqueue.programs import ProgramFailed
 from enqueue.targets import Checkout
 from worker.workspace.errors import HeadMoved
 from worker.workspace.git import SLOW, branch_ref
-from worker.workspace.git_config import borrow_config, general_file, push_config
+from worker.workspace.git_config import borrow_config, general_switch, push_config
 from worker.workspace.guards import LocalWork
 from worker.workspace.local_files import LocalFiles, borrow_git_files, exclude, link_objects, remove
 from worker.workspace.unfinished import GIVEN, mark_as_given
@@ -72,6 +72,7 @@ class _Preparation:
         self._forget_last_pr()
         self._fetch()
         self._check_out()
+        self._fetch_what_a_diff_needs()
         self._update_submodules()
         mark_as_given(self.git)
         self.workspace.update(tracking_ref=tracking_ref)
@@ -130,6 +131,11 @@ class _Preparation:
         if self.git.resolve(tracking[0]) != self.branch.head:
             raise HeadMoved(f"{remote}/{self.branch.name} has moved on from {self.branch.head[:7]}.")
 
+    def _fetch_what_a_diff_needs(self) -> None:
+        """A partial clone fetches a file when it is first read, which it cannot do from the sandbox."""
+        if any(key.endswith(".promisor") for key, _ in self.checkout.config):
+            self.git("diff", "--shortstat", f"{self.checkout.tracking_ref(self.branch.base)}...HEAD", timeout=SLOW)
+
     def _check_out(self) -> None:
         options = ("--quiet", "--force", "--no-recurse-submodules", "--detach")
         self.git("checkout", *options, self.branch.head, config=["checkout.workers=0"], timeout=SLOW)
@@ -140,7 +146,7 @@ class _Preparation:
 
     def _update_submodules(self) -> None:
         theirs = dict(self.checkout.config)
-        credentials = [f"include.path={general_file(self.workspace.notes)}"]
+        credentials = [f"include.path={general_switch(self.workspace.notes)}"]
         for name, path in self.git.submodules().items():
             try:
                 options = ("--quiet", "--init", "--recursive", "--force", "--checkout")
@@ -149,7 +155,7 @@ class _Preparation:
                 if f"submodule.{name}.url" in theirs:  # Otherwise the person does without it too.
                     raise
         for submodule in self.git.checked_out_submodules():
-            submodule("config", "include.path", str(general_file(self.workspace.notes)))
+            submodule("config", "include.path", str(general_switch(self.workspace.notes)))
             submodule("clean", "-ffdq")
 
     def _copy_local_files(self) -> None:

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import shutil
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -14,7 +13,7 @@ import psutil
 
 from enqueue.programs import ProgramFailed, output_of
 from worker.workspace.git import SLOW, Git, split
-from worker.workspace.local_files import exclude
+from worker.workspace.local_files import exclude, remove
 from worker.workspace.state import State
 from worker.workspace.unfinished import discard_changes, has_unpushed, set_aside, unfinished_files, unfinished_history
 
@@ -135,12 +134,7 @@ class Workspace:
         State(phase="empty", key=self.state.key, used_at=time.time()).save(self.notes / "state.json")
         for config in self.notes.glob("*.config"):
             config.unlink()
-        for parent, folders, _ in os.walk(self.path):  # Go's caches, for one, are read-only.
-            for folder in (Path(parent, name) for name in folders):
-                if not folder.is_symlink():
-                    folder.chmod(0o700)
-        if self.path.exists():
-            shutil.rmtree(self.path)
+        remove(self.path)
 
     def _require_repository(self) -> None:
         """With its own .git damaged, git would turn to any repository that `home` is inside."""

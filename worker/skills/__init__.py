@@ -1,0 +1,1 @@
+"""The built-in skills, in `plugin/`, and the work behind `findings` and `post`, which any skill can call."""

@@ -1,0 +1,129 @@
+"""Pushing a skill's commits: to the PR's branch only, never with force, with the person's hooks and signing."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from enqueue.errors import Problem
+from enqueue.programs import ProgramFailed, output_of
+from worker.workspace.git import SLOW, Git, branch_ref, split
+
+_TRIES = 3  # Someone may push between our fetch and our push.
+
+
+@dataclass(frozen=True)
+class Pusher:
+    git: Git
+    remote: str
+    branch: str
+
+    def require_committed(self, everything: bool) -> None:
+        """Outside a run, the person may have other edits in the same tree."""
+        if self.git.is_mid_operation():
+            raise Problem("a merge or rebase is under way; finish it and commit, then run this again")
+        if everything and (edited := split(self.git("diff", "--name-only", "-z", "--ignore-submodules=dirty", "HEAD"))):
+            raise Problem(f"these changes are not committed: {', '.join(edited[:20])}; commit or restore them first")
+
+    def push(self, sign: bool) -> str:
+        """Returns the commit that the branch is at. `sign` is for commits that were made where the key is hidden."""
+        for tries_left in reversed(range(_TRIES)):
+            theirs = self._fetch()
+            if sign:
+                self._sign_new_commits()
+            if theirs and not self.git.contains("HEAD", theirs):
+                self._merge(theirs)
+            if (head := self.git("rev-parse", "HEAD")) == theirs:
+                break
+            if theirs:
+                self._refuse_conflict_markers(theirs)
+            try:
+                only_this = (
+                    "--no-follow-tags",
+                    "--recurse-submodules=no",
+                    self.remote,
+                    f"HEAD:{branch_ref(self.branch)}",
+                )
+                self._with_hooks("-c", f"remote.{self.remote}.mirror=false", "push", "--quiet", *only_this)
+                break
+            except ProgramFailed as failure:
+                if not tries_left or self._fetch() == theirs:
+                    raise Problem(
+                        f"the push failed, and nothing was posted. {failure} {failure.output[-2000:]}"
+                    ) from None
+        return head
+
+    @property
+    def _tracking_ref(self) -> str:
+        return f"refs/remotes/{self.remote}/{self.branch}"
+
+    def _fetch(self) -> str | None:
+        ref = branch_ref(self.branch)
+        if not any(line.endswith(f"\t{ref}") for line in self.git("ls-remote", self.remote, ref).split("\n")):
+            return None
+        self.git(
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-recurse-submodules",
+            self.remote,
+            f"+{ref}:{self._tracking_ref}",
+            timeout=SLOW,
+        )
+        return self.git.resolve(self._tracking_ref)
+
+    def _merge(self, theirs: str) -> None:
+        """Merging with a history that was rewritten would bring back what was taken out of it."""
+        name = f"{self.remote}/{self.branch}"
+        for earlier in self.git.past_values(self._tracking_ref):
+            if self.git.contains("HEAD", earlier) and not self.git.contains(theirs, earlier):
+                move = f"git rebase --onto {theirs[:12]} {earlier[:12]}"
+                raise Problem(f"someone has rewritten {name}; move your commits with {move}, and run this again")
+        local_ref = self.git.ask("symbolic-ref", "--quiet", "HEAD")
+        if local_ref and theirs in self.git.past_values(local_ref):
+            raise Problem(
+                f"you have rewritten commits on {name}, and this never forces a push. To keep your changes "
+                f"as a new commit: git reset --soft {theirs[:12]}, commit, and run this again"
+            )
+        try:
+            self._with_hooks("merge", "--quiet", "--ff", "--no-edit", "--no-autostash", "-m", f"Merge {name}", theirs)
+        except ProgramFailed as failure:
+            if conflicts := split(self.git("diff", "--name-only", "-z", "--diff-filter=U")):
+                raise Problem(
+                    f"someone pushed to {name}, and their work conflicts in {', '.join(conflicts)}. The merge "
+                    "is under way: resolve it so that both changes hold, test, commit, and run this again"
+                ) from None
+            raise Problem(f"someone pushed to {name} meanwhile, and it could not be merged. {failure}") from None
+
+    def _refuse_conflict_markers(self, theirs: str) -> None:
+        marker = "^(<{7}|>{7}) "
+        changed = split(self.git("diff", "--name-only", "-z", "--no-textconv", f"-G{marker}", theirs, "HEAD"))
+        if changed and (
+            found := self.git.ask("grep", "-lE", marker, "HEAD", "--", *(f":(literal){name}" for name in changed))
+        ):
+            files = ", ".join(line.removeprefix("HEAD:") for line in found.split("\n"))
+            raise Problem(f"conflict markers are left in {files}; take them out, commit, and run this again")
+
+    def _sign_new_commits(self) -> None:
+        """Make each commit again, signed, with its tree, message and author."""
+        if self.git.ask("config", "--type=bool", "commit.gpgSign") != "true":
+            return
+        signed = dict[str, str]()
+        for line in self.git(
+            "rev-list", "--reverse", "--topo-order", "--parents", "HEAD", "--not", "--remotes"
+        ).splitlines():
+            commit, *parents = line.split()
+            header, _, message = self.git("cat-file", "commit", commit).partition("\n\n")
+            if "\ngpgsig" in header and not signed.keys() & parents:
+                continue
+            author = self.git("log", "-1", "--no-show-signature", "--format=%an%n%ae%n%aI", commit).split("\n")
+            variables = dict(zip(("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"), author, strict=True))
+            on = [word for parent in parents for word in ("-p", signed.get(parent, parent))]
+            command = ("git", "commit-tree", "-S", *on, f"{commit}^{{tree}}")
+            signed[commit] = output_of(
+                *command, cwd=self.git.folder, stdin=f"{message}\n", environment=os.environ | variables
+            )
+        if (head := self.git("rev-parse", "HEAD")) in signed:
+            self.git("update-ref", "HEAD", signed[head], head)
+
+    def _with_hooks(self, *arguments: str) -> None:
+        output_of("git", *arguments, cwd=Path(self.git.folder), timeout=SLOW)
