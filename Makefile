@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: up test lint demo docker image-test faults fuzz bench path redis sandbox
+.PHONY: up test test-long lint demo docker image-test faults fuzz bench path redis sandbox
 
 up: .venv/installed redis sandbox path
 	@exec "$(BIN)/pr-monitor" up
@@ -12,7 +12,10 @@ path:
 	  echo '  mkdir -p ~/.local/bin && ln -sf "$(BIN)/pr-monitor" "$(BIN)/enqueue-monitor" ~/.local/bin/'; }
 
 test: .venv/installed-dev redis
-	"$(BIN)/pytest" -q -n 6 --dist loadgroup
+	"$(BIN)/pytest" -q -n 6 --dist loadgroup -m "not long"
+
+test-long: .venv/installed-dev redis
+	"$(BIN)/pytest" -q -n 4 --dist loadgroup -m long
 
 lint: .venv/installed-dev
 	"$(BIN)/ruff" check .

@@ -71,6 +71,7 @@ def released(world):
     return world
 
 
+@pytest.mark.long
 def test_what_the_last_release_left_opens_whole_even_if_the_migration_is_killed(released):
     world, many = released, range(10, 40)
     for number in (1, 2, 3, 4):

@@ -25,7 +25,7 @@ from tests.support.skills import (
 from tests.support.tools import AMBIENT, need, need_file
 from tests.support.world import PROGRAMS, SCRIPTS
 
-pytestmark = pytest.mark.usefixtures("only_loopback")
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("only_loopback")]
 ORDINARY = [
     *("ls -la", "pwd", "cat README.md | wc -l", "grep -rn . README.md", "find . -name '*.txt' -not -path './.git/*'"),
     *("mkdir -p src/deep", "touch src/deep/a.txt", "cp README.md src/copy.md", "mv src/copy.md src/moved.md"),

@@ -8,6 +8,7 @@ import pytest
 from tests.support.tools import need
 from tests.support.workspaces import with_submodule
 
+pytestmark = pytest.mark.long
 SCANNER = """repos:
 - repo: local
   hooks:

@@ -138,6 +138,7 @@ def test_after_a_rename_one_review_starts_one_fix(world, project, gitea):
     assert (world.tick(1).reason, len(world.agent_events())) == ("already-tried", 1)
 
 
+@pytest.mark.long
 def test_the_built_in_skills_take_a_change_from_ship_to_ready(world, project, gitea, model):
     world.env |= {"GITEA_TOKEN": gitea.token("write:repository", "write:issue"), "PR_MONITOR_DELAY": "0"}
     for label in project.ask("GET", "/labels"):

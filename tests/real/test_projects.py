@@ -10,6 +10,8 @@ import pytest
 from tests.support.builders import Pull
 from tests.support.tools import need, need_file
 
+pytestmark = pytest.mark.long
+
 
 class Node:
     tools, test, source, dependency = ["node", "npm"], "npm test", "answer.js", "node_modules/left-pad/index.js"

@@ -9,7 +9,7 @@ import pytest
 from tests.support.server import Reply
 from tests.support.skills import answer_all, commit_own_skill, failures, findings, folder_in
 
-pytestmark = pytest.mark.usefixtures("only_loopback")
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("only_loopback")]
 PRICE = 0.003  # Of each of the scripted model's answers.
 
 

@@ -8,7 +8,9 @@ from tests.support.faults import MOMENTS, VICTIMS, Trial
 from tests.support.outages import OUTAGES
 
 
-@pytest.mark.parametrize("faults", [VICTIMS + VICTIMS[::2], OUTAGES], ids=["kills", "outages"])
+@pytest.mark.parametrize(
+    "faults", [VICTIMS + VICTIMS[::2], pytest.param(OUTAGES, marks=pytest.mark.long)], ids=["kills", "outages"]
+)
 def test_nothing_is_lost_launched_twice_or_left_running(world, faults):
     trial = Trial(world, seed=3)
     assert {

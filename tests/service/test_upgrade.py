@@ -55,6 +55,7 @@ def start_agent(world):
     return world.paused("go")["pid"]
 
 
+@pytest.mark.long
 def test_it_restarts_with_the_same_pid_once_the_agent_is_done(world, site):
     agent = start_agent(world)
     release(site)
@@ -68,6 +69,7 @@ def test_it_restarts_with_the_same_pid_once_the_agent_is_done(world, site):
     world.down()
 
 
+@pytest.mark.long
 def test_a_release_that_does_not_start_is_left_until_it_is_mended(world, site):
     runs = world.part("runs")
     release(site)
@@ -82,6 +84,7 @@ def test_a_release_that_does_not_start_is_left_until_it_is_mended(world, site):
     assert logged(world, REFUSED) == logged(world, "No module named 'a_missing_dependency'") == 1
 
 
+@pytest.mark.long
 def test_an_installation_that_went_away_gives_way_to_the_one_on_path(world, site):
     release(install(world, "new-site"))
     shutil.rmtree(site)
@@ -91,6 +94,7 @@ def test_an_installation_that_went_away_gives_way_to_the_one_on_path(world, site
     assert world.outcome().outcome == "done"
 
 
+@pytest.mark.long
 def test_a_runs_part_that_dies_meanwhile_does_not_hold_the_restart_up(world, site):
     start_agent(world)
     release(site)
@@ -99,6 +103,7 @@ def test_a_runs_part_that_dies_meanwhile_does_not_hold_the_restart_up(world, sit
     wait_for_restart(world)
 
 
+@pytest.mark.long
 def test_a_runs_part_that_is_still_starting_is_asked_again(world, site):
     gate = world.root / "gate"
     path = site / "worker/service/__main__.py"

@@ -53,6 +53,7 @@ def test_a_long_review_is_posted_whole_as_text(world):
     assert [line for line in finding["text"].splitlines() if line.startswith(("Line", "/"))] == [*lines, "/merge"]
 
 
+@pytest.mark.long
 @EACH_FORGE
 @pytest.mark.parametrize("fault", ["the forge fails", "it is killed"])
 def test_after_a_fault_at_each_step_running_it_again_completes_it_and_repeats_nothing(world, fault):

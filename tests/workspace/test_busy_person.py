@@ -3,6 +3,8 @@
 import random
 import time
 
+import pytest
+
 from enqueue.ledger.records import Queued
 
 ACTS, SEED = 200, 10
@@ -54,6 +56,7 @@ class Person:
         return [line for line in self.typed if f"{line}\n" not in f"{kept}\n"]
 
 
+@pytest.mark.long
 def test_nothing_of_theirs_is_lost_or_pushed(world):
     world.configure(delay="0", follow_every="1s", watch_every=0, run_budget_usd=0, daily_budget_usd=0)
     world.script(fix=[["work", 0.3], ["shell", "git add --all"], "push", ["work", 0.1], ["step", "fix"]])

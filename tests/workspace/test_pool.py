@@ -88,6 +88,7 @@ class CutShort(BaseException):
     """Nothing catches this, as nothing would catch SIGKILL."""
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("warm", [False, True])
 def test_one_whose_making_is_cut_short_at_any_step_is_made_again(world, monkeypatch, warm):
     with_submodule(world)
