@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from enqueue.programs import ProgramFailed
 from enqueue.targets import Branch, Checkout
 from worker.workspace.errors import GitRefused, HeadMoved
-from worker.workspace.git import SLOW, Git, GitConfig, branch_ref, split
+from worker.workspace.git import SLOW, Git, GitConfig, branch_ref
 
 
 @dataclass(frozen=True)
@@ -36,11 +35,18 @@ class UserCheckout:
     def worktrees(self) -> list[Worktree]:
         """The main working tree comes first."""
         anywhere = Git(self.git_dir, self.git_dir)
-        lines = split(anywhere("worktree", "list", "--porcelain", "-z"))
-        paths = [line.removeprefix("worktree ") for line in lines if line.startswith("worktree ")]
+        entries = anywhere("worktree", "list", "--porcelain", "-z").split("\0\0")
+        listed = [dict(line.partition(" ")[::2] for line in entry.split("\0")) for entry in entries if entry]
+        refs = {Path(facts["worktree"]).resolve(): facts.get("branch") for facts in listed if "bare" not in facts}
         # git lists a submodule by its git folder, and a worktree that was moved by its old path.
-        paths += [str(path) for path in (anywhere.ask("config", "core.worktree"), self._ordered_in) if path]
-        found = filter(None, map(self._worktree_at, dict.fromkeys((self.git_dir / path).resolve() for path in paths)))
+        for other in filter(None, [anywhere.ask("config", "core.worktree"), self._ordered_in]):
+            if (path := (self.git_dir / str(other)).resolve()) not in refs and self._own_git_dir(path):
+                refs[path] = Git(path).ask("symbolic-ref", "--quiet", "HEAD")
+        found = [
+            Worktree(path, is_main=own == self.git_dir.resolve(), ref=ref or _branch_set_aside(own))
+            for path, ref in refs.items()
+            if (own := self._own_git_dir(path))
+        ]
         return sorted(found, key=lambda worktree: not worktree.is_main)
 
     @cached_property
@@ -77,19 +83,13 @@ class UserCheckout:
             only_objects = ("--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap=")
             self.git("fetch", "--quiet", "--no-auto-gc", *only_objects, self.remote, branch_ref(name), timeout=SLOW)
 
-    def _worktree_at(self, path: Path) -> Worktree | None:
-        """None if the folder is gone, or now holds another repository."""
-        if not (path / ".git").exists():
-            return None
-        try:
-            answer = Git(path)("rev-parse", "--path-format=absolute", "--git-common-dir", "--git-dir", "--show-cdup")
-        except ProgramFailed:
-            return None
-        shared, own, *top = answer.split("\n")
-        if Path(shared).resolve() != self.git_dir.resolve() or top != [""]:
-            return None
-        ref = Git(path).ask("symbolic-ref", "--quiet", "HEAD") or _branch_set_aside(Path(own))
-        return Worktree(path, is_main=own == shared, ref=ref)
+    def _own_git_dir(self, path: Path) -> Path | None:
+        """None if the folder is gone, or now holds another repository. Asking git would be slow with many worktrees."""
+        own, shared = path / ".git", self.git_dir.resolve()
+        if own.is_file():
+            own = path / own.read_text(errors="surrogateescape").removeprefix("gitdir:").strip()
+        own = own.resolve()
+        return own if own.is_dir() and (own == shared or own.parent == shared / "worktrees") else None
 
 
 def _branch_set_aside(git_dir: Path) -> str | None:
