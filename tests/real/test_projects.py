@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.builders import Pull
+from tests.support.skills import commit_own_skill
 from tests.support.tools import need, need_file
 
 pytestmark = pytest.mark.long
@@ -73,6 +74,7 @@ def test_the_agents_tests_run_on_the_workspaces_code_with_dependencies_that_stay
     (top / ".gitignore").write_text("node_modules/\n.venv/\n.env\n__pycache__/\n")
     (top / ".worktreeinclude").write_text(".env\n")
     (top / ".env").write_text("042")
+    commit_own_skill(world)
     assert "Set setup_command" in world.run("pr-monitor", "init").stdout
     world.git("add", "--all")
     world.git("commit", "-qm", "Add the project")

@@ -72,14 +72,15 @@ def test_after_a_fault_at_each_step_running_it_again_completes_it_and_repeats_no
     for name, script in hooks.items():
         world.program(name, script)
         (world.bare() / "hooks" / name).symlink_to(world.bin / name)
-    refused = set()
+    struck = set()
 
     def intercept(request):
-        if is_write(request) and fault == "it is killed":
-            process.kill()  # The write goes through, and the answer is never heard.
-        elif is_write(request) and (step := (request.method, request.path, request.body)) not in refused:
-            refused.add(step)
+        if not is_write(request) or (step := (request.method, request.path, request.body)) in struck:
+            return None
+        struck.add(step)
+        if fault == "the forge fails":
             return Reply(b"", 502)
+        process.kill()  # The write goes through, and the answer is never heard.
         return None
 
     world.forge.intercept = intercept
