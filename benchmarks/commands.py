@@ -62,7 +62,7 @@ def views():
 
 
 def near_misses():
-    pieces = ["<!-- a-pr-meta:v1 ", "<!--", "-pr-meta:v1", " ", "\n", "<!-- a-pr-meta:v1 e30= -->"]
+    pieces = ["<!-- a-pr-meta:v1 ", "<!--", "-pr-meta:v1", " ", "\n", "<!-- a-pr-meta:v1 e30= -->", "` ", "```a\n"]
     pulls = [Pull(notes=[Note("<!-- pm:fix --><!-- a-pr-meta:" + piece * (60_000 // len(piece)))]) for piece in pieces]
     worst = max(medians(*(lambda pull=pull: reading_of(pull) for pull in pulls)))
     yield Figure(

@@ -1,7 +1,6 @@
 """Which pull request a folder and a command-line argument name."""
 
 import re
-from contextlib import suppress
 
 from enqueue.config import Config
 from enqueue.errors import Problem
@@ -41,16 +40,7 @@ def parse_pr(text: str) -> tuple[int, str | None]:
 
 
 def find_checkout(folder: str, remote: str | None, config: Config) -> Checkout:
-    try:
-        git_dir = git(folder, "rev-parse", "--path-format=absolute", "--git-common-dir")
-    except ProgramFailed as failure:
-        raise NoCheckout(f"no git checkout here; run this inside one, or give -C DIR ({failure})") from None
-    worktree = ""
-    with suppress(ProgramFailed):  # A bare repository has none.
-        worktree = git(folder, "rev-parse", "--show-toplevel")
-    for path in (git_dir, worktree):
-        if re.search(r"[\x00-\x1f\ud800-\udfff]", path):
-            raise Problem(f"the path {path} has control characters, or is not UTF-8; rename the folder")
+    git_dir, worktree = _locate(folder)
     entries = (
         ask_git(folder, "config", "-z", "--get-regexp", rf"^(remote\..*\.url|branch\..*\.remote|{MADE_FROM})$") or ""
     )
@@ -73,3 +63,16 @@ def find_checkout(folder: str, remote: str | None, config: Config) -> Checkout:
     usual = at(upstream if upstream in urls else next(iter(urls)) if len(urls) == 1 else "origin")
     chosen = config.for_repo(usual.repo.address).remote
     return at(chosen) if chosen else usual
+
+
+def _locate(folder: str) -> tuple[str, str]:
+    """The git folder, and the top of the working tree, if there is one."""
+    try:
+        found = git(folder, "rev-parse", "--path-format=absolute", "--git-common-dir", "--show-toplevel")
+    except ProgramFailed as failure:
+        if not (found := failure.output):  # In a bare repository, git gives the first answer and then fails.
+            raise NoCheckout(f"no git checkout here; run this inside one, or give -C DIR ({failure})") from None
+    git_dir, _, worktree = found.partition("\n")
+    if re.search(r"[\x00-\x1f\ud800-\udfff]", git_dir + worktree):
+        raise Problem(f"the path {git_dir} has control characters, or is not UTF-8; rename the folder")
+    return git_dir, worktree

@@ -67,6 +67,7 @@ class Config:
             if getattr(self._validate(earlier, where), key) != getattr(settings, key):
                 raise Problem(f"{where}: two tables mean this name, and give {key} different values; keep one")
         self.tables[name] = earlier | table
+        self._settings[(name,)] = self._validate(self._top | self.tables[name], where) if earlier else settings
 
     def _require_host(self, key: str) -> None:
         name = table_name(key)

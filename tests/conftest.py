@@ -41,3 +41,9 @@ def service(world):
     """A world with `pr-monitor up` running."""
     world.up()
     return world
+
+
+@pytest.fixture
+def jobs(world):
+    """A world with a store, whose jobs run in the test's own process. For tests in which nothing happens at once."""
+    return world.up_in_process()

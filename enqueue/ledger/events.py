@@ -1,4 +1,7 @@
-"""All that can happen to a record, besides an `Order`."""
+"""All that can happen to a record, besides an `Order`.
+
+Events get no generated method but `__init__`, since `enqueue-monitor` pays for each at every start.
+"""
 
 from dataclasses import dataclass, field
 from enum import Enum
@@ -44,14 +47,14 @@ class Posted(Enum):
     ALL = "all"
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class JobEvent:
     """It has an effect only while the record still names this job."""
 
     job_id: str
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Decided(JobEvent):
     """By a tick; or by a launch that came to something else than a run."""
 
@@ -60,31 +63,31 @@ class Decided(JobEvent):
     last_run_posted: Posted = Posted.NOTHING
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class StillHeld(JobEvent):
     """A recheck found the person's work still there."""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Preparing(JobEvent):
     activity: str
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class MergeStarted(JobEvent):
     decision: Decision
     claim: str
     commit: str
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class RunStarted(JobEvent):
     decision: Decision
     run: Run
     remarks: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class NeverStarted(JobEvent):
     """The claim was taken, but no agent was started or no merge was pushed."""
 
@@ -98,7 +101,7 @@ class Usage:
     own_tokens: int = 0  # Counted in this attempt's stream.
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class AgentEnded(JobEvent):
     ending: Outcome
     report: Report
@@ -109,7 +112,7 @@ class AgentEnded(JobEvent):
     left: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Judged(JobEvent):
     posted: Posted
     pull: PullSummary | None  # None if the forge could not be asked.
@@ -117,22 +120,22 @@ class Judged(JobEvent):
     retry_at: float = 0
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class JobFailed(JobEvent):
     cause: str
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class JobLost(JobEvent):
     """The record lists it, but RQ does not have it."""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class LaunchExpired(JobEvent):
     """Another machine's launch has passed its time-out."""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class PullChanged:
     """Seen by the watch."""
 
@@ -140,12 +143,12 @@ class PullChanged:
     is_open: bool
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class ClockSetBack:
     pass
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Duplicate:
     """The same PR has another record, under another name of its repository."""
 

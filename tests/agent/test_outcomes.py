@@ -4,9 +4,12 @@ from pathlib import Path
 
 import pytest
 
+from enqueue.ledger.records import Run
+from enqueue.settings import Settings
 from tests.support.builders import CASES
 from worker.agent.report import AgentReport
-from worker.agent.transcript import Tail
+from worker.agent.supervise import recover
+from worker.agent.transcript import Tail, transcript_of, transcripts
 
 DENIED = 'Denied: Edit(/repo/a.txt), Bash(git commit -am fix), Bash(git push origin HEAD), Bash(python3 -c "print(42)")'
 EXPECTED = json.loads((CASES / "claude/expected.json").read_text())
@@ -63,13 +66,13 @@ def test_which_errors_are_the_providers(error, status, text, outcome):
     assert report_of([*events, {"type": "result", "is_error": True}]).outcome(1) == outcome
 
 
-def test_a_report_says_what_was_denied_and_how_to_take_the_run_over(service):
-    service.reviewed()
-    service.script(fix=[recording("permission_denied", service.root)])
-    [run] = service.tick().runs
+def test_a_report_says_what_was_denied_and_how_to_take_the_run_over(jobs):
+    jobs.reviewed()
+    jobs.script(fix=[recording("permission_denied", jobs.root)])
+    [run] = jobs.tick().runs
     assert (run.outcome, run.report.details) == ("denied", [DENIED, 'Last words: "Done."'])
     assert [remedy.command for remedy in run.report.remedies] == [
-        f"{service.home}/transcripts/{run.id}.jsonl",
+        f"{jobs.home}/transcripts/{run.id}.jsonl",
         f"cd {run.folder} && claude --resume {run.id}",
         "pr-monitor retry 123",
     ]
@@ -89,33 +92,33 @@ def test_a_usage_limit_pauses_every_agent_until_it_resets(service):
 
 
 @pytest.mark.parametrize(("change", "attempts"), [([], 4), ([["shell", "echo half > new.txt"]], 1)])
-def test_another_agent_that_is_refused_is_launched_again_only_if_it_changed_nothing(service, change, attempts):
-    service.configure(delay="0", fix_command=["claude", "/fix {pr}"])
-    service.reviewed()
-    service.script(fix=[*change, recording("server_500", service.root)])
-    service.enqueue()
-    assert [run.outcome for run in service.reaches("hold already-tried").runs] == ["deferred"] * attempts
+def test_another_agent_that_is_refused_is_launched_again_only_if_it_changed_nothing(jobs, change, attempts):
+    jobs.configure(delay="0", fix_command=["claude", "/fix {pr}"])
+    jobs.reviewed()
+    jobs.script(fix=[*change, recording("server_500", jobs.root)])
+    jobs.enqueue()
+    assert [run.outcome for run in jobs.reaches("hold already-tried").runs] == ["deferred"] * attempts
 
 
-def test_an_agent_that_is_not_installed_fails_and_costs_nothing(service):
-    service.reviewed()
-    service.configure(fix_command=["no-such-agent"])
-    run = service.tick().runs[0]
+def test_an_agent_that_is_not_installed_fails_and_costs_nothing(jobs):
+    jobs.reviewed()
+    jobs.configure(fix_command=["no-such-agent"])
+    run = jobs.tick().runs[0]
     assert (run.outcome, run.cost_usd) == ("failed", 0) and "no-such-agent could not start" in str(run.report)
 
 
-def test_other_agents_get_their_own_command(service):
-    service.open_pr().step("ship")
+def test_other_agents_get_their_own_command(jobs):
+    jobs.open_pr().step("ship")
     commands = {"fix": "/fix {pr}", "review": "/pr-review {pr}", "check": "/pr-review {pr} --check"}
-    service.configure(
+    jobs.configure(
         auto_review=True,
         agent_args=["--unused"],
         **{f"{a}_command": ["claude", "exec", p] for a, p in commands.items()},
     )
-    service.enqueue()
-    service.reaches("stop ready")
+    jobs.enqueue()
+    jobs.reaches("stop ready")
     expected = [["exec", commands[action].format(pr=123)] for action in ("review", "fix", "check")]
-    assert [start["arguments"] for start in service.agent_events()] == expected
+    assert [start["arguments"] for start in jobs.agent_events()] == expected
 
 
 def test_a_stream_of_odd_lines_is_read_without_harm(tmp_path):
@@ -131,3 +134,13 @@ def test_a_stream_of_odd_lines_is_read_without_harm(tmp_path):
         for event in tail.events(final):
             account.add(event)
         assert account.cost == cost
+
+
+def test_what_a_dying_command_prints_is_not_taken_for_the_last_words_of_a_run_whose_worker_died(tmp_path):
+    run, settings = Run.model_construct(id="run", kind="fix"), Settings(home=tmp_path)
+    started = {"type": "system", "subtype": "init", "slash_commands": ["fix"]}
+    said = {"type": "assistant", "message": {"content": [{"type": "text", "text": "Reading the review."}]}}
+    transcripts(tmp_path).mkdir()
+    transcript_of(run.id, tmp_path).write_text(f"{json.dumps(started)}\n{json.dumps(said)}\nKeyboardInterrupt\n")
+    outcome, report = recover(run, settings)
+    assert (outcome, report.last_words) == ("interrupted", "Reading the review.")

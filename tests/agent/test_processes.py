@@ -27,7 +27,7 @@ def survivors(world):
 )
 def test_however_a_run_ends_all_its_processes_end(world, settings, steps, outcome, why):
     world.configure(**settings)
-    world.up()
+    world.up_in_process()
     world.reviewed()
     world.script(fix=[STRAYS, *steps])
     run = world.tick().runs[0]

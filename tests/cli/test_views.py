@@ -70,19 +70,19 @@ def test_explain_works_with_the_service_down_and_changes_nothing(world):
     assert "enqueue-monitor 123 --role review --delay 0" in text and not world.home.exists()
 
 
-def test_explain_with_the_service_up_checks_the_guards_and_starts_nothing(service):
-    service.reviewed()
-    assert [service.explain()[key] for key in ("action", "blocked_by")] == ["fix", None]
-    assert service.explain(123, "--role", "review")["action"] == "review"
-    assert (service.records(), service.agent_events()) == ([], [])
+def test_explain_with_the_service_up_checks_the_guards_and_starts_nothing(jobs):
+    jobs.reviewed()
+    assert [jobs.explain()[key] for key in ("action", "blocked_by")] == ["fix", None]
+    assert jobs.explain(123, "--role", "review")["action"] == "review"
+    assert (jobs.records(), jobs.agent_events()) == ([], [])
 
 
-def test_logs_as_a_person_reads_them_and_raw(service):
+def test_logs_as_a_person_reads_them_and_raw(jobs):
     recording = CASES / "claude/success_edit_commit_push.jsonl"
-    service.reviewed()
-    service.script(fix=[["replay", str(recording), 0]])
-    service.tick()
-    text = service.run("pr-monitor", "logs", 123).stdout
+    jobs.reviewed()
+    jobs.script(fix=[["replay", str(recording), 0]])
+    jobs.tick()
+    text = jobs.run("pr-monitor", "logs", 123).stdout
     for line in (
         "▸ Edit /repo/a.txt",
         "▸ Bash git push origin HEAD",
@@ -91,7 +91,7 @@ def test_logs_as_a_person_reads_them_and_raw(service):
         "Outcome: no-progress",
     ):
         assert line in text.splitlines()
-    assert service.run("pr-monitor", "logs", 123, "--raw").stdout.endswith(recording.read_text())
+    assert jobs.run("pr-monitor", "logs", 123, "--raw").stdout.endswith(recording.read_text())
 
 
 def test_logs_follow_until_the_run_ends(service):

@@ -15,15 +15,15 @@ def scheduled(world):
     return world.ledger.queues.named("ticks").scheduled_job_registry.get_job_ids()
 
 
-def test_the_default_due_time_is_900_seconds(service):
+def test_the_default_due_time_is_900_seconds(jobs):
     before = time.time()
-    said = service.run("enqueue-monitor", "123", "--mode=auto").stdout
-    [job_id] = scheduled(service)
-    due = service.ledger.queues.named("ticks").scheduled_job_registry.get_scheduled_time(job_id).timestamp()
+    said = jobs.run("enqueue-monitor", "123", "--mode=auto").stdout
+    [job_id] = scheduled(jobs)
+    due = jobs.ledger.queues.named("ticks").scheduled_job_registry.get_scheduled_time(job_id).timestamp()
     assert before + 900 <= due <= time.time() + 901
-    assert said.startswith("acme/widgets#123: fix tick due in 15m, at ") and service.forge.requests == []
-    assert datetime.fromisoformat(service.status()[123]["next_tick_at"]).timestamp() == due
-    job = Job.fetch(job_id, service.ledger.redis, serializer=JSONSerializer)
+    assert said.startswith("acme/widgets#123: fix tick due in 15m, at ") and jobs.forge.requests == []
+    assert datetime.fromisoformat(jobs.status()[123]["next_tick_at"]).timestamp() == due
+    job = Job.fetch(job_id, jobs.ledger.redis, serializer=JSONSerializer)
     assert job.description.startswith("acme/widgets#123 role fix, due 20")
 
 
@@ -35,17 +35,17 @@ def test_twenty_enqueues_at_once_leave_one_tick(service):
     assert len(service.ledger.redis.keys("rq:job:*")) == 1
 
 
-def test_the_latest_call_sets_the_time_for_its_role(service):
-    service.enqueue(delay="1h")
-    service.enqueue(123, "--role=review", delay="3d")
-    answer = json.loads(service.enqueue("#123", "--json", delay="2h").stdout)
-    ticks = service.record().ticks
+def test_the_latest_call_sets_the_time_for_its_role(jobs):
+    jobs.enqueue(delay="1h")
+    jobs.enqueue(123, "--role=review", delay="3d")
+    answer = json.loads(jobs.enqueue("#123", "--json", delay="2h").stdout)
+    ticks = jobs.record().ticks
     assert (
         ticks["fix"].due
         == datetime.fromisoformat(answer["due_at"]).timestamp()
         == pytest.approx(time.time() + 7200, abs=20)
     )
-    assert sorted(scheduled(service)) == sorted(tick.id for tick in ticks.values()) and len(ticks) == 2
+    assert sorted(scheduled(jobs)) == sorted(tick.id for tick in ticks.values()) and len(ticks) == 2
 
 
 @pytest.mark.parametrize(

@@ -77,25 +77,25 @@ def test_it_never_blocks_claude_code(world, payload):
     assert "expects a Claude Code hook's JSON" in world.error("enqueue-monitor", "--hook", stdin=payload)
 
 
-def test_a_persons_fix_takes_the_review_over_until_its_block_comes(service, fire):
-    pull = service.reviewed()
+def test_a_persons_fix_takes_the_review_over_until_its_block_comes(jobs, fire):
+    pull = jobs.reviewed()
     fire("UserPromptExpansion")
-    assert service.tick().reason == "taken-over"
-    service.push_from_elsewhere(pull.branch)
-    assert service.tick().reason == "taken-over"
+    assert jobs.tick().reason == "taken-over"
+    jobs.push_from_elsewhere(pull.branch)
+    assert jobs.tick().reason == "taken-over"
     pull.step("fix", 1)
-    assert (service.tick().reason, service.agent_events()) == ("awaiting-check", [])
+    assert (jobs.tick().reason, jobs.agent_events()) == ("awaiting-check", [])
     pull.step("check", 1)
-    assert service.tick().runs[0].outcome == "done"
+    assert jobs.tick().runs[0].outcome == "done"
 
 
-def test_chatting_on_does_not_undo_a_cancel(service, fire):
+def test_chatting_on_does_not_undo_a_cancel(jobs, fire):
     fire("UserPromptExpansion")
     fire("Stop")
-    assert service.record().ticks
-    service.run("pr-monitor", "cancel", 123)
+    assert jobs.record().ticks
+    jobs.run("pr-monitor", "cancel", 123)
     fire("Stop")
-    assert not service.record().ticks
+    assert not jobs.record().ticks
 
 
 def test_a_person_is_told_when_our_agent_is_already_on_it(service, fire):
@@ -175,10 +175,10 @@ def test_many_hooks_sweep_old_notes_at_once(world, fire, notes):
     assert {note.stem for note in notes.iterdir()} == set(sessions)
 
 
-def test_a_ship_that_only_pushed_is_enqueued_as_the_pr_that_the_store_knows_for_its_branch(service, fire):
-    pull = service.open_pr().step("approved")
-    assert service.tick().ticks == {}
+def test_a_ship_that_only_pushed_is_enqueued_as_the_pr_that_the_store_knows_for_its_branch(jobs, fire):
+    pull = jobs.open_pr().step("approved")
+    assert jobs.tick().ticks == {}
     there = {"cwd": str(pull.worktree)}
     fire("UserPromptExpansion", command_name="ship", command_args="", **there)
     fire("PostToolUse_Bash", tool_input={"command": "git push"}, tool_response={"stdout": ""}, **there)
-    assert "looks at acme/widgets#123" in fire("Stop", **there) and service.record().ticks
+    assert "looks at acme/widgets#123" in fire("Stop", **there) and jobs.record().ticks

@@ -17,7 +17,7 @@ def test_the_sign_in_page_is_a_refusal(world):
 
 
 def test_a_project_with_a_space_goes_all_the_way(world):
-    world.up()
+    world.up_in_process()
     world.reviewed(repo="My Project/widgets")
     assert world.tick(repo="My Project/widgets").runs[0].kind == "fix"
     assert "/org/My%20Project/_apis/git/repositories/widgets/pullRequests/123/labels" in [
@@ -26,7 +26,7 @@ def test_a_project_with_a_space_goes_all_the_way(world):
 
 
 def test_a_lagging_trial_merge_launches_nothing(world):
-    world.up()
+    world.up_in_process()
     pull = world.reviewed()
     pull.extra = {"lastMergeSourceCommit": {"commitId": pull.head}, "mergeStatus": "conflicts"}
     world.push_from_elsewhere(pull.branch)

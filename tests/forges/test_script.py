@@ -28,17 +28,17 @@ def script(world):
     return install
 
 
-def test_its_verbs_replace_http(service, script):
-    script(service.open_pr().head)
-    service.script(fix=[])
-    service.until(lambda: service.tick().runs)
-    assert (len(service.agent_events()), service.forge.requests) == (1, [])
+def test_its_verbs_replace_http(jobs, script):
+    script(jobs.open_pr().head)
+    jobs.script(fix=[])
+    jobs.until(lambda: jobs.tick().runs)
+    assert (len(jobs.agent_events()), jobs.forge.requests) == (1, [])
 
 
 def test_a_forks_head_is_not_on_the_remote_so_nothing_runs(world, script):
     world.open_pr()
     script("b" * 40)
-    world.up()
+    world.up_in_process()
     assert (world.tick().reason, world.agent_events()) == ("head-moved", [])
 
 

@@ -7,16 +7,16 @@ from tests.support.server import Reply
 from worker.jobs.run import STALE_AFTER
 
 
-def test_one_review_starts_one_fix_until_retry(service):
-    pull = service.reviewed()
-    service.script(fix=[])
-    service.tick()
-    assert (service.tick().reason, service.explain()["blocked_by"]) == ("already-tried", "already-tried")
-    service.run("pr-monitor", "retry", 123)
-    assert service.outcome(count=2).outcome == "no-progress"
+def test_one_review_starts_one_fix_until_retry(jobs):
+    pull = jobs.reviewed()
+    jobs.script(fix=[])
+    jobs.tick()
+    assert (jobs.tick().reason, jobs.explain()["blocked_by"]) == ("already-tried", "already-tried")
+    jobs.run("pr-monitor", "retry", 123)
+    assert jobs.outcome(count=2).outcome == "no-progress"
     pull.change(labels=[])
-    service.run("pr-monitor", "retry", 123)
-    assert len(service.reaches("wait no-fix-label").runs) == len(service.agent_events()) == 2
+    jobs.run("pr-monitor", "retry", 123)
+    assert len(jobs.reaches("wait no-fix-label").runs) == len(jobs.agent_events()) == 2
 
 
 def test_a_run_counts_as_its_whole_budget_until_it_reports_a_cost(world):

@@ -42,13 +42,13 @@ def test_a_record_of_format_1_opens_whole():
     assert [remedy.kind for remedy in new.runs[0].report.remedies] == ["transcript", "take-over"]
 
 
-def test_unknown_fields_survive_a_write(service):
-    service.forge.add(Pull())
-    key, redis = f"prm:pr:{service.tick().key}", service.ledger.redis
+def test_unknown_fields_survive_a_write(jobs):
+    jobs.forge.add(Pull())
+    key, redis = f"prm:pr:{jobs.tick().key}", jobs.ledger.redis
     stored = json.loads(redis.get(key)) | {"feedback_seen": ["c1"]}
     stored["timeline"][0]["by"] = "a later release"
     redis.set(key, json.dumps(stored))
-    service.tick()
+    jobs.tick()
     stored = json.loads(redis.get(key))
     assert (stored["feedback_seen"], stored["timeline"][0]["by"]) == (["c1"], "a later release")
 

@@ -50,7 +50,7 @@ def test_the_watch_wakes_a_pr_only_when_it_changes(world, project):
 
 def test_an_outsiders_block_and_a_stale_review_start_nothing(world, project):
     project.open_pr(REVIEW.replace("publish dev", "publish outsider"))
-    world.up()
+    world.up_in_process()
     assert state(world.tick(1)) == "hold no-block"
 
     project.do(REVIEW)
@@ -61,13 +61,13 @@ def test_an_outsiders_block_and_a_stale_review_start_nothing(world, project):
 def test_a_fork_is_never_run(world, project):
     project.ask("POST", "/forks", user="outsider", name=f"fork-{os.urandom(4).hex()}")
     project.open_pr(REVIEW, head="outsider:topic", user="outsider")
-    world.up()
+    world.up_in_process()
     assert (state(world.tick(1)), world.agent_events()) == ("stop fork", [])
 
 
 def test_a_draft_waits(world, project):
     project.open_pr(REVIEW, title="WIP: Retry failed uploads")
-    world.up()
+    world.up_in_process()
     assert (state(world.tick(1)), world.agent_events()) == ("wait draft", [])
     project.ask("PATCH", "/pulls/1", title="Retry failed uploads")
     assert world.explain(1)["reason"] == "gate-passed"
@@ -77,7 +77,7 @@ def test_a_real_conflict_holds_and_names_the_file(world, project):
     head = world.git("rev-parse", "topic")
     project.push(world.checkout, "work.txt")
     project.open_pr()
-    world.up()
+    world.up_in_process()
     record = world.tick(1)
     assert state(record) == "hold merge-conflict" and "work.txt" in record.message
     assert project.pull["head"]["sha"] == head and not world.git("status", "--porcelain", cwd=project.worktree)
@@ -107,7 +107,7 @@ def test_a_token_that_will_not_do_and_a_missing_pr_are_explained(world, project,
         assert cause in world.error("pr-monitor", "explain", 1, env={"GITEA_TOKEN": token})
     wider = gitea.token("read:repository", "read:issue", "read:user")
     assert world.explain(1, env={"GITEA_TOKEN": wider})["reason"] == "awaiting-review"
-    world.up()
+    world.up_in_process()
     assert state(world.tick(99)) == "stop not-found"
 
 

@@ -19,6 +19,7 @@ from redis import RedisError
 
 from enqueue.checkout import find_target
 from enqueue.config import Config
+from enqueue.home import private_folder
 from enqueue.ledger import storage
 from enqueue.ledger.connection import connect
 from enqueue.ledger.orders import Order
@@ -27,7 +28,9 @@ from enqueue.settings import Settings
 from enqueue.targets import Checkout, Repo, Target
 from tests.support.builders import Pull
 from tests.support.forge import TOKEN, StandIn
+from tests.support.in_process import output_of_command, work_off_due_jobs
 from tests.support.witness import Witness, set_tripwires
+from worker.service.private_store import server_command
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 _NEEDED = ["git", "redis-server", "valkey-server", "sh", "bash", "ssh", "cat", "env", "sleep"]
@@ -85,6 +88,7 @@ class World:
         self.configure()
         self.script()
         self.checkouts, self.service, self.log = {}, None, root / "service.log"
+        self.works_in_process = False
 
     def close(self):
         for process in reversed(self.started):
@@ -231,6 +235,14 @@ class World:
             self.until(lambda: self.ledger.pulse("ticks") and self.ledger.pulse("runs"))
         return self.service
 
+    def up_in_process(self):
+        """Only the store is started. The jobs that are due run in this process, whenever the test waits."""
+        with mock.patch.dict(os.environ, self.env):
+            self.spawn(*server_command(private_folder(self.home)), cwd=self.root)
+        self.until(self.ledger.redis.ping)
+        self.works_in_process = True
+        return self
+
     def down(self):
         self.service.terminate()
         assert self.service.wait(20) == 0
@@ -272,6 +284,8 @@ class World:
 
         def holds():
             with suppress(RedisError):
+                if self.works_in_process:
+                    work_off_due_jobs(self._env_for(["pr-monitor"]))
                 return condition()
 
         return wait_for(holds, timeout, lambda: f"{condition}; the log:\n{self.log.exists() and self.log.read_text()}")
@@ -343,8 +357,9 @@ class World:
     def status(self):
         return {pr["pr"]: pr for pr in json.loads(self.run("pr-monitor", "status", "--json").stdout)["prs"]}
 
-    def explain(self, number=123, *flags, **options):
-        return json.loads(self.run("pr-monitor", "explain", number, "--json", *flags, **options).stdout)
+    def explain(self, number=123, *flags, cwd=None, env=None):
+        environment = self._env_for(["pr-monitor"]) | (env or {})
+        return json.loads(output_of_command(environment, cwd or self.checkout, "explain", number, "--json", *flags))
 
     # The scripted agent
 

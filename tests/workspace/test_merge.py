@@ -2,79 +2,79 @@ import pytest
 
 
 @pytest.fixture
-def pull(service):
-    pull = service.open_pr(mergeable="conflicting").step("ship")
-    pull.before, pull.base_head = pull.head, service.push_from_elsewhere("main")
+def pull(world):
+    pull = world.open_pr(mergeable="conflicting").step("ship")
+    pull.before, pull.base_head = pull.head, world.push_from_elsewhere("main")
     return pull
 
 
-def untouched(service, pull):
-    return (pull.head, service.git("status", "--porcelain", cwd=pull.worktree)) == (pull.before, "")
+def untouched(world, pull):
+    return (pull.head, world.git("status", "--porcelain", cwd=pull.worktree)) == (pull.before, "")
 
 
-def test_a_clean_merge_is_pushed_and_nothing_else_is(service, pull):
-    service.git("config", "push.followTags", "true")
-    service.git("tag", "-am", "Private", "private", pull.before)
-    service.commit(service.checkout, "unpushed-on-main.txt")
-    record = service.tick()
+def test_a_clean_merge_is_pushed_and_nothing_else_is(jobs, pull):
+    jobs.git("config", "push.followTags", "true")
+    jobs.git("tag", "-am", "Private", "private", pull.before)
+    jobs.commit(jobs.checkout, "unpushed-on-main.txt")
+    record = jobs.tick()
     assert (record.action, record.reason, record.runs) == ("hold", "base-merged", [])
-    assert service.on_remote("log", "-1", "--format=%P", pull.head).split() == [pull.before, pull.base_head]
-    assert service.git("rev-parse", "HEAD", cwd=pull.worktree) == pull.before and "git pull" in record.message
-    assert service.git("for-each-ref", "--format=%(objectname)", cwd=service.bare()).split() == [
+    assert jobs.on_remote("log", "-1", "--format=%P", pull.head).split() == [pull.before, pull.base_head]
+    assert jobs.git("rev-parse", "HEAD", cwd=pull.worktree) == pull.before and "git pull" in record.message
+    assert jobs.git("for-each-ref", "--format=%(objectname)", cwd=jobs.bare()).split() == [
         pull.base_head,
         pull.head,
     ]
-    assert service.tick().reason == "awaiting-review"  # Though the forge still says that it conflicts.
+    assert jobs.tick().reason == "awaiting-review"  # Though the forge still says that it conflicts.
 
 
-def test_it_merges_the_prs_own_base(service, pull):
-    service.git("push", "origin", "main:refs/heads/release")
-    release = service.push_from_elsewhere("release", "release.txt")
+def test_it_merges_the_prs_own_base(jobs, pull):
+    jobs.git("push", "origin", "main:refs/heads/release")
+    release = jobs.push_from_elsewhere("release", "release.txt")
     pull.change(base="release")
-    service.tick()
-    assert service.on_remote("rev-parse", f"{pull.head}^2") == release
+    jobs.tick()
+    assert jobs.on_remote("rev-parse", f"{pull.head}^2") == release
 
 
-def test_a_conflict_lists_the_files_and_touches_none(service, pull):
-    service.push_from_elsewhere("main", "work.txt")
-    record = service.tick()
+def test_a_conflict_lists_the_files_and_touches_none(jobs, pull):
+    jobs.push_from_elsewhere("main", "work.txt")
+    record = jobs.tick()
     assert (record.reason, record.message.rpartition(": ")[2]) == ("merge-conflict", "work.txt")
-    assert untouched(service, pull)
+    assert untouched(jobs, pull)
 
 
-def test_a_rejected_push_leaves_the_worktree_as_it_was(service, pull):
-    hook = service.bare() / "hooks/pre-receive"
+def test_a_rejected_push_leaves_the_worktree_as_it_was(jobs, pull):
+    hook = jobs.bare() / "hooks/pre-receive"
     hook.write_text("#!/bin/sh\necho 'protected branch' >&2; exit 1\n")
     hook.chmod(0o755)
-    record = service.tick()
+    record = jobs.tick()
     assert record.reason == "git-failed" and "protected branch" in record.message
-    assert untouched(service, pull) and service.git("rev-parse", "HEAD", cwd=pull.worktree) == pull.before
+    assert untouched(jobs, pull) and jobs.git("rev-parse", "HEAD", cwd=pull.worktree) == pull.before
 
 
-def test_a_persons_work_holds_it(service, pull):
+def test_a_persons_work_holds_it(jobs, pull):
     (pull.worktree / "work.txt").write_text("half-typed")
-    assert service.tick().reason == "dirty-worktree"
-    service.git("commit", "-qam", "Mine", cwd=pull.worktree)
-    assert service.tick().reason == "unpushed-commits"
-    assert untouched(service, pull) and (pull.worktree / "work.txt").read_text() == "half-typed"
+    assert jobs.tick().reason == "dirty-worktree"
+    jobs.git("commit", "-qam", "Mine", cwd=pull.worktree)
+    assert jobs.tick().reason == "unpushed-commits"
+    assert untouched(jobs, pull) and (pull.worktree / "work.txt").read_text() == "half-typed"
 
 
-def test_the_projects_merge_attributes_apply(service, pull):
-    service.push_from_elsewhere("main", "work.txt")
-    service.push_from_elsewhere(pull.branch, ".gitattributes", "work.txt merge=union\n")
-    assert service.tick().reason == "base-merged"
-    assert len(service.on_remote("show", f"{pull.head}:work.txt").splitlines()) == 2
+def test_the_projects_merge_attributes_apply(jobs, pull):
+    jobs.push_from_elsewhere("main", "work.txt")
+    jobs.push_from_elsewhere(pull.branch, ".gitattributes", "work.txt merge=union\n")
+    assert jobs.tick().reason == "base-merged"
+    assert len(jobs.on_remote("show", f"{pull.head}:work.txt").splitlines()) == 2
 
 
-def test_from_a_shallow_checkout(service, pull):
-    shallow = service.code / "shallow"
-    service.git("clone", "-q", "--no-local", "--depth=1", "-b", pull.branch, service.url(), shallow)
-    assert service.tick(123, "-C", shallow).reason == "base-merged"
+def test_from_a_shallow_checkout(jobs, pull):
+    shallow = jobs.code / "shallow"
+    jobs.git("clone", "-q", "--no-local", "--depth=1", "-b", pull.branch, jobs.url(), shallow)
+    assert jobs.tick(123, "-C", shallow).reason == "base-merged"
 
 
-def test_it_makes_no_worktree(service, pull):
-    service.git("worktree", "remove", pull.worktree)
-    assert (service.tick().reason, pull.head, list(service.home.glob("workspaces/*"))) == (
+def test_it_makes_no_worktree(jobs, pull):
+    jobs.git("worktree", "remove", pull.worktree)
+    assert (jobs.tick().reason, pull.head, list(jobs.home.glob("workspaces/*"))) == (
         "no-worktree",
         pull.before,
         [],
@@ -113,9 +113,9 @@ def test_a_crash_during_the_push_ends_in_one_merge_that_is_reported(service, pul
     assert service.on_remote("rev-parse", f"{pull.head}^") == pull.before
 
 
-def test_a_push_that_cannot_reach_the_remote_is_tried_again(service, pull):
-    service.git("config", "remote.origin.pushurl", service.root / "away.git")
-    assert service.tick(123, "--once").status.name == "wait git-failed"
-    (service.root / "away.git").symlink_to(service.bare())
-    service.hurry()
-    assert service.reaches("hold base-merged")
+def test_a_push_that_cannot_reach_the_remote_is_tried_again(jobs, pull):
+    jobs.git("config", "remote.origin.pushurl", jobs.root / "away.git")
+    assert jobs.tick(123, "--once").status.name == "wait git-failed"
+    (jobs.root / "away.git").symlink_to(jobs.bare())
+    jobs.hurry()
+    assert jobs.reaches("hold base-merged")

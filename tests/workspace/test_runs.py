@@ -30,27 +30,27 @@ def test_the_persons_work_holds_a_fix_but_not_a_review_and_the_hold_lifts_by_its
     assert service.outcome(count=2).outcome == "done"
 
 
-def test_without_isolate_a_clean_worktree_at_the_head_is_used_and_otherwise_the_timeline_says_why(service):
-    service.configure(isolate=False, setup_command=["sh", "-c", "echo > set-up"])
-    pull = service.reviewed()
-    assert service.tick().runs[0].folder == str(pull.worktree) and not (pull.worktree / "set-up").exists()
-    service.push_from_elsewhere(pull.branch)
+def test_without_isolate_a_clean_worktree_at_the_head_is_used_and_otherwise_the_timeline_says_why(jobs):
+    jobs.configure(isolate=False, setup_command=["sh", "-c", "echo > set-up"])
+    pull = jobs.reviewed()
+    assert jobs.tick().runs[0].folder == str(pull.worktree) and not (pull.worktree / "set-up").exists()
+    jobs.push_from_elsewhere(pull.branch)
     pull.step("check", 1)
-    record = service.tick()
-    assert Path(record.runs[1].folder).parent == service.home / "workspaces"
+    record = jobs.tick()
+    assert Path(record.runs[1].folder).parent == jobs.home / "workspaces"
     assert "is not at the PR's head" in event(record, "fix started") and not (pull.worktree / "theirs.txt").exists()
 
 
-def test_without_isolate_an_agents_own_leftovers_hold_nothing_but_a_later_edit_does(service):
-    service.configure(isolate=False)
-    pull = service.reviewed()
-    service.script(fix=[["shell", "echo half > work.txt"]])
-    service.tick()
-    service.run("pr-monitor", "retry", 123)
-    assert service.outcome(count=2).folder != str(pull.worktree)
+def test_without_isolate_an_agents_own_leftovers_hold_nothing_but_a_later_edit_does(jobs):
+    jobs.configure(isolate=False)
+    pull = jobs.reviewed()
+    jobs.script(fix=[["shell", "echo half > work.txt"]])
+    jobs.tick()
+    jobs.run("pr-monitor", "retry", 123)
+    assert jobs.outcome(count=2).folder != str(pull.worktree)
     (pull.worktree / "work.txt").write_text("the person goes on with it")
-    service.run("pr-monitor", "retry", 123)
-    assert service.reaches("hold dirty-worktree")
+    jobs.run("pr-monitor", "retry", 123)
+    assert jobs.reaches("hold dirty-worktree")
 
 
 def test_the_set_up_runs_before_a_fix_shows_in_status_and_leaves_nothing_to_commit(service):
@@ -71,14 +71,14 @@ def test_the_set_up_runs_before_a_fix_shows_in_status_and_leaves_nothing_to_comm
     assert (folder / "deps/log").read_text() == "run\nrun\n"
 
 
-def test_a_set_up_that_fails_holds_and_uses_no_claim(service):
-    service.configure(setup_command=["sh", "-c", "seq 100; echo 'no such package' >&2; echo > junk; exit 3"])
-    service.reviewed()
-    record = service.tick()
+def test_a_set_up_that_fails_holds_and_uses_no_claim(jobs):
+    jobs.configure(setup_command=["sh", "-c", "seq 100; echo 'no such package' >&2; echo > junk; exit 3"])
+    jobs.reviewed()
+    record = jobs.tick()
     assert (record.action, record.reason, record.claims, record.runs) == ("hold", "setup-failed", [], [])
     assert "status 3" in record.message and record.message.endswith("99 | 100 | no such package")
-    service.configure(setup_command=[])
-    assert service.tick().runs[0].outcome == "done" and len(all_workspaces(service.home)) == 1
+    jobs.configure(setup_command=[])
+    assert jobs.tick().runs[0].outcome == "done" and len(all_workspaces(jobs.home)) == 1
 
 
 @pytest.mark.parametrize("how", ["cancel", "stop"])
@@ -101,15 +101,15 @@ def test_a_slow_first_checkout_shows_in_status_and_can_be_cut_short(service, how
         assert service.outcome().outcome == "done" and len(all_workspaces(service.home)) == 1
 
 
-def test_what_a_good_run_leaves_behind_is_set_aside_and_the_workspace_serves_again(service):
-    pull = service.reviewed()
-    service.script(fix=["push", ["shell", "echo 87% > .coverage; echo churn >> work.txt"], ["step", "fix"]])
-    first = service.tick().runs[0]
-    aside = service.home / "leftovers" / first.id
+def test_what_a_good_run_leaves_behind_is_set_aside_and_the_workspace_serves_again(jobs):
+    pull = jobs.reviewed()
+    jobs.script(fix=["push", ["shell", "echo 87% > .coverage; echo churn >> work.txt"], ["step", "fix"]])
+    first = jobs.tick().runs[0]
+    aside = jobs.home / "leftovers" / first.id
     assert str(aside) in str(first.report) and (aside / ".coverage").read_text() == "87%\n"
     assert (aside / "work.txt").read_text().endswith("churn\n")
     pull.step("check", 1)
-    assert service.tick().runs[1].folder == first.folder
+    assert jobs.tick().runs[1].folder == first.folder
 
 
 def test_what_a_failed_run_leaves_is_kept_and_listed_and_holds_nothing(service):
@@ -135,17 +135,17 @@ def test_a_checkout_that_is_gone(world):
     assert world.reaches("hold no-checkout")
 
 
-def test_a_remote_that_cannot_be_reached_gives_gits_own_message(service):
-    pull = service.reviewed()
+def test_a_remote_that_cannot_be_reached_gives_gits_own_message(jobs):
+    pull = jobs.reviewed()
     pull.change(pinned=pull.head)
-    service.bare().rename(service.root / "moved")
-    record = service.tick()
+    jobs.bare().rename(jobs.root / "moved")
+    record = jobs.tick()
     assert record.status.name == "wait git-failed" and "does not appear to be a git repository" in record.message
 
 
-def test_a_remote_branch_that_is_ahead_of_the_forge_waits(service):
-    pull = service.reviewed()
+def test_a_remote_branch_that_is_ahead_of_the_forge_waits(jobs):
+    pull = jobs.reviewed()
     pull.change(pinned=pull.head)
-    service.push_from_elsewhere(pull.branch)
-    record = service.tick(123, "--once")
+    jobs.push_from_elsewhere(pull.branch)
+    record = jobs.tick(123, "--once")
     assert (record.action, record.reason, list(record.ticks)) == ("wait", "head-moved", ["fix"])

@@ -49,7 +49,9 @@ def recover(run: Run, settings: Settings) -> Ending:
     transcript, report = transcript_of(run.id, settings.home), AgentReport(skill_of(run.kind, settings))
     end_processes(transcript)
     for event in Tail(transcript).events(final=True):
-        report.add(event)
+        # Claude Code prints only JSON. Plain text is what its commands said when they were ended.
+        if event.get("type") != "text" or not report.has_started:
+            report.add(event)
     return report.outcome(None), report
 
 

@@ -15,7 +15,7 @@ _EXAMPLES = """examples:
   pr-monitor logs 123 -f   follow its agent"""
 
 
-def _parser() -> Parser:
+def make_parser() -> Parser:
     parser = Parser(
         prog="pr-monitor",
         description="Starts /fix on a pull request when its review asks for changes.",
@@ -97,7 +97,7 @@ def _parser() -> Parser:
 
 
 def _run() -> int:
-    parser = _parser()
+    parser = make_parser()
     args = parser.parse_args()
     if not args.command:
         parser.print_help()

@@ -1,0 +1,43 @@
+"""The product's code in the test's own process, which saves the second or two that new processes take to start."""
+
+import io
+import os
+from contextlib import chdir, contextmanager, redirect_stdout
+from importlib import import_module
+from unittest import mock
+
+from enqueue.ledger.connection import connect
+from worker.cli.main import make_parser
+from worker.context import context
+from worker.service.rq_adapter import Handlers, Scheduler, ThreadWorker
+
+
+@contextmanager
+def as_a_new_process(environment):
+    context.cache_clear()
+    try:
+        with mock.patch.dict(os.environ, environment, clear=True):
+            yield
+    finally:
+        context.cache_clear()
+
+
+def output_of_command(environment, folder, *words):
+    """What `pr-monitor` prints."""
+    args = make_parser().parse_args(list(map(str, words)))
+    with as_a_new_process(environment), chdir(folder), redirect_stdout(io.StringIO()) as output:
+        assert import_module(f"worker.cli.{args.command}").main(args) == 0
+    return output.getvalue()
+
+
+def work_off_due_jobs(environment):
+    """One RQ worker for each queue takes them in turn. There is no watch, and no outbox is delivered."""
+    failures = []
+    handlers = Handlers(ThreadWorker.perform, lambda job, error: failures.append(error))
+    with as_a_new_process(environment), connect(context().service) as connection:
+        queues = [context().ledger.queues.named(name) for name in ("ticks", "runs", "notices")]
+        Scheduler(queues, "in-process").enqueue_due_jobs()
+        while queue := next((queue for queue in queues if queue.count), None):
+            ThreadWorker(queue, "in-process", connection, handlers).work(burst=True, logging_level="ERROR")
+            if failures:
+                raise failures[0]
