@@ -7,7 +7,7 @@ import pytest
 from tests.support.builders import HEAD, Note, Pull, decision_cases
 from tests.support.reading import reading_of
 from worker.cli import block
-from worker.cli.main import _parser
+from worker.cli.main import make_parser
 from worker.context import context
 
 
@@ -36,7 +36,7 @@ def test_it_gives_the_cases_blocks_byte_for_byte(world, capsys):
         options |= {name: json.dumps(facts[name]) for name in ("findings", "ci", "oos")}
         options |= {"name": facts["schema"].removesuffix("-pr-meta/v1")}
         words = ["block", facts["kind"], "123", "-C", str(world.checkout), *(f"--{k}={v}" for k, v in options.items())]
-        assert block.main(_parser().parse_args(words)) == 0
+        assert block.main(make_parser().parse_args(words)) == 0
         assert capsys.readouterr().out == f"{line}\n"
     assert len(blocks) > 15 and {facts["kind"] for facts in blocks.values()} == {
         "ship",

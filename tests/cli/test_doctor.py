@@ -23,7 +23,7 @@ def healthy(world):
 
 
 def faults(world, **options):
-    done = world.run("pr-monitor", "doctor", check=False, **options)
+    done = world.call("pr-monitor", "doctor", check=False, **options)
     found = dict(re.findall(r"(?m)^✗ (\S+) +(.*)", re.sub(r"\n {14,}", " ", done.stdout)))
     assert done.returncode == bool(found) and not done.stderr, done
     return found

@@ -65,7 +65,7 @@ def test_the_latest_call_sets_the_time_for_its_role(jobs):
     ],
 )
 def test_bad_input_gives_one_line(world, arguments, cause):
-    line = world.error("enqueue-monitor", *arguments)
+    line = world.error("enqueue-monitor", *arguments, in_process=True)
     assert cause in line and "\x1b" not in line and not list(world.home.glob("outbox/*"))
 
 

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.xdist_group("gitea")
 
 def review_text(world):
     words = ["block", "pr-review", 1, "--verdict", "changes-requested", "--comment", "No test."]
-    return world.run("pr-monitor", *words).stdout
+    return world.call("pr-monitor", *words).stdout
 
 
 def ask_for_a_fix(project):

@@ -9,6 +9,7 @@ from tests.support.builders import body
 from tests.support.dialects import DIALECTS
 from tests.support.forge import is_write
 from tests.support.server import Reply
+from tests.support.skills import write_json
 from worker.agent.assignment import Assignment
 
 EACH_FORGE = pytest.mark.parametrize("world", DIALECTS, indirect=True)
@@ -21,11 +22,12 @@ def poster(world):
 
 
 def findings(world):
-    return json.loads(world.run("pr-monitor", "findings", 123, "--json").stdout)
+    return json.loads(world.call("pr-monitor", "findings", 123, "--json").stdout)
 
 
 def post(world, kind, report, folder=None, **options):
-    return world.run("pr-monitor", "post", kind, 123, "--report", "-", stdin=json.dumps(report), cwd=folder, **options)
+    write_json(path := world.root / "report.json", report)
+    return world.call("pr-monitor", "post", kind, 123, "--report", path, cwd=folder, **options)
 
 
 def answers(world, outcome="fixed", text="Done."):

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from enqueue.errors import Problem
@@ -39,6 +39,7 @@ def read_back(comments):
 
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(TEXTS, st.lists(TEXTS, max_size=3))
+@example("\f/merge", [])
 def test_no_text_can_carry_a_block_a_tag_or_a_command_or_hide_ours(summary, texts):
     post = Post(summary, [Item({"number": number}, text, heading=text[:80]) for number, text in enumerate(texts)])
     comments = compose(post, "key", 6000, "<!-- pm:pr-review -->", BLOCK)

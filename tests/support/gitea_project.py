@@ -57,7 +57,11 @@ class Project:
             self.do(step)
 
     def do(self, step):
-        self.world.run("sh", "-c", step, cwd=self.worktree)
+        """What the shell would do with it, without the two programs that it would start."""
+        block, publish = step.replace("$(git rev-parse HEAD)", self.world.git("rev-parse", "topic")).split(" | ")
+        _, user, label = publish.split()
+        self.ask("POST", "/issues/1/comments", body=self.world.call(*shlex.split(block)).stdout, user=user)
+        self.ask("PUT", "/issues/1/labels", labels=[f"pr-status/{label}"])
 
     def push(self, folder, name):
         head = self.world.commit(folder, name)

@@ -1,11 +1,15 @@
 """The product's code in the test's own process, which saves the second or two that new processes take to start."""
 
+import gc
 import io
 import os
-from contextlib import chdir, contextmanager, redirect_stdout
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from importlib import import_module
+from subprocess import CompletedProcess
 from unittest import mock
 
+import enqueue.command
+from enqueue.errors import exit_status
 from enqueue.ledger.connection import connect
 from worker.cli.main import make_parser
 from worker.context import context
@@ -22,12 +26,26 @@ def as_a_new_process(environment):
         context.cache_clear()
 
 
-def output_of_command(environment, folder, *words):
-    """What `pr-monitor` prints."""
-    args = make_parser().parse_args(list(map(str, words)))
-    with as_a_new_process(environment), chdir(folder), redirect_stdout(io.StringIO()) as output:
-        assert import_module(f"worker.cli.{args.command}").main(args) == 0
-    return output.getvalue()
+def run_command(environment, folder, words):
+    """Like `subprocess.run`, for `pr-monitor` or `enqueue-monitor`."""
+    output, errors = io.StringIO(), io.StringIO()
+    with (
+        as_a_new_process(environment),
+        chdir(folder),
+        mock.patch("sys.argv", words),
+        redirect_stdout(output),
+        redirect_stderr(errors),
+    ):
+        status = exit_status(enqueue.command.main if words[0] == "enqueue-monitor" else _pr_monitor)
+    return CompletedProcess(words, status, output.getvalue(), errors.getvalue())
+
+
+def _pr_monitor():
+    args = make_parser().parse_args()
+    try:
+        return import_module(f"worker.cli.{args.command}").main(args)
+    finally:
+        gc.enable()  # `status` turns it off.
 
 
 def work_off_due_jobs(environment):

@@ -28,7 +28,7 @@ from enqueue.settings import Settings
 from enqueue.targets import Checkout, Repo, Target
 from tests.support.builders import Pull
 from tests.support.forge import TOKEN, StandIn
-from tests.support.in_process import output_of_command, work_off_due_jobs
+from tests.support.in_process import run_command, work_off_due_jobs
 from tests.support.witness import Witness, set_tripwires
 from worker.service.private_store import server_command
 
@@ -123,14 +123,23 @@ class World:
         path.write_text(f"#!/bin/sh\n{shell}\n")
         path.chmod(0o755)
 
-    def run(self, *command, cwd=None, env=None, stdin="", check=True):
-        words, options = list(map(str, command)), {"cwd": cwd or self.checkout, "capture_output": True, "text": True}
+    def run(self, *command, cwd=None, env=None, stdin="", check=True, in_process=False):
+        words, cwd = list(map(str, command)), cwd or self.checkout
+        environment = self._env_for(words) | (env or {})
         if words[0] == "enqueue-monitor" or words[:2] == ["pr-monitor", "retry"]:
             self.witness.start()
         with nullcontext() if self._is_product(words) else self.witness.person_acts():
-            done = subprocess.run(words, env=self._env_for(words) | (env or {}), input=stdin, timeout=100, **options)
+            if in_process:
+                done = run_command(environment, cwd, words)
+            else:
+                options = {"capture_output": True, "text": True, "timeout": 100}
+                done = subprocess.run(words, cwd=cwd, env=environment, input=stdin, **options)
         assert not check or done.returncode == 0, done.stdout + done.stderr
         return done
+
+    def call(self, *command, **options):
+        """One of our commands, in the test's own process."""
+        return self.run(*command, in_process=True, **options)
 
     def spawn(self, *command, cwd=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} | options
@@ -291,7 +300,7 @@ class World:
         return wait_for(holds, timeout, lambda: f"{condition}; the log:\n{self.log.exists() and self.log.read_text()}")
 
     def enqueue(self, number=123, *flags, delay="0", repo="acme/widgets"):
-        return self.run("enqueue-monitor", number, "--delay", delay, *flags, cwd=self.checkout_of(repo))
+        return self.call("enqueue-monitor", number, "--delay", delay, *flags, cwd=self.checkout_of(repo))
 
     def records(self):
         return list(self.ledger.records(self.ledger.all_keys()))
@@ -302,7 +311,7 @@ class World:
             return self.ledger.find(keys[0]) if keys else None
 
     def order(self, target, delay=0, **fields):
-        """What `enqueue-monitor` does once it knows the target, without the quarter of a second that it takes."""
+        """What `enqueue-monitor` does once it knows the target, with no call of git."""
         self.witness.start()
         order = Order(kind="enqueue", target=target, delay=delay, at=time.time(), **fields)
         return self.ledger.apply(target.key, order, Settings.model_construct())
@@ -355,11 +364,10 @@ class World:
         self.overwrite(record)
 
     def status(self):
-        return {pr["pr"]: pr for pr in json.loads(self.run("pr-monitor", "status", "--json").stdout)["prs"]}
+        return {pr["pr"]: pr for pr in json.loads(self.call("pr-monitor", "status", "--json").stdout)["prs"]}
 
-    def explain(self, number=123, *flags, cwd=None, env=None):
-        environment = self._env_for(["pr-monitor"]) | (env or {})
-        return json.loads(output_of_command(environment, cwd or self.checkout, "explain", number, "--json", *flags))
+    def explain(self, number=123, *flags, **options):
+        return json.loads(self.call("pr-monitor", "explain", number, "--json", *flags, **options).stdout)
 
     # The scripted agent
 

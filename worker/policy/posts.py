@@ -16,7 +16,7 @@ from typing import Any
 from worker.policy.pull import Comment
 
 _BREAK = "\u200b"  # Invisible, and enough to make markup into text.
-_ACTIVE = re.compile(r"(?m)(?<=<)(?=!--)|(?<=-pr-meta)(?=:)|^[ \t]*(?=/[A-Za-z])")
+_ACTIVE = re.compile(r"(?m)(?<=<)(?=!--)|(?<=-pr-meta)(?=:)|^[^\S\n]*(?=/[A-Za-z])")
 _PART = re.compile(r"<!-- pr-monitor:post (?P<key>\w+) (?P<text>\w+) (?P<part>\d+)/(?P<parts>\d+) -->\n?")
 _ITEM = re.compile(r"<!-- pr-monitor:item ([A-Za-z0-9+/=]+) -->[^\n]*\n?[^\n]*")
 _PROTOCOL = re.compile(r"<!--\s*(?:pm:[\w-]+|[\w-]+-pr-meta:v\d+\s+[^\s<>-]+)\s*-->\n?")
