@@ -26,6 +26,10 @@ def _items(value: object) -> object:
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
+def _word(value: object) -> str:
+    return str(value).strip().lower()
+
+
 def _absolute(value: object) -> Path:
     path = Path(str(value).strip()).expanduser()
     if not path.is_absolute():
@@ -43,6 +47,7 @@ def _like(pattern: str, example: str) -> AfterValidator:
 
 
 ForgeName = Literal["github", "azure", "gitlab", "gitea", "script"]
+RepairKind = Annotated[Literal["ci", "feedback", "conflicts"], BeforeValidator(_word)]
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 Period = Annotated[Duration, Field(gt=0)]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(str)]  # Or `false` would be 0, no cap.
@@ -61,7 +66,7 @@ class Settings(BaseSettings):
     box: Annotated[str, _like(r"[A-Za-z0-9_.-]{1,64}", "my-laptop")] = "default"
     dashboard: Annotated[str, _like(r"off|\S+:[0-9]{1,5}", "127.0.0.1:9181, or off")] = "127.0.0.1:9181"
 
-    forge: Annotated[ForgeName, BeforeValidator(lambda name: str(name).strip().lower())] | None = None
+    forge: Annotated[ForgeName, BeforeValidator(_word)] | None = None
     repo: Annotated[str, _like(r"[^/]+(/[^/]+)+", "owner/name")] | None = None
     api_url: Annotated[str, _like(r"(?i)https?://[^\s@]+", "https://git.example.com/api/v3")] | None = None
     remote: str | None = None
@@ -76,8 +81,11 @@ class Settings(BaseSettings):
     watch_every: Duration = 10
     forge_lag: Duration = 60
     auto_review: bool = False
+    auto_fix: Annotated[list[RepairKind], BeforeValidator(_items)] = []
+    quiet_period: Duration = 60
+    adopt: bool = False
 
-    skills: Annotated[Literal["own", "built-in"], BeforeValidator(lambda name: str(name).strip().lower())] = "own"
+    skills: Annotated[Literal["own", "built-in"], BeforeValidator(_word)] = "own"
     sandbox: bool = True
     isolate: bool = True
     setup_command: Arguments = []

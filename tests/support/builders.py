@@ -9,6 +9,7 @@ from pathlib import Path
 
 CASES = Path(__file__).parent.parent / "cases"
 HEAD = "1a954628a960aaef81d7b2d4521929579f3541e6"
+BASE_HEAD = "ba5e" * 10
 STEPS = {
     "ship": ("ship", "ship", "needs-review-again", "codex", "codex review", "needs-review-again"),
     "fix": ("fix", "fix", "needs-check-fix", "claude", "/pr-review --check", "needs-check-fix"),
@@ -102,6 +103,19 @@ class ThreadData:
 
 
 @dataclass
+class CheckData:
+    """One attempt of a check, on one commit."""
+
+    name: str
+    state: str  # "pending", "passed", "failed", "cancelled", or "optional" for one that failed and was allowed to.
+    head: str
+    log: bytes = b""
+    is_external: bool = False  # A status that another service posted. The forge has no log of it, and cannot rerun it.
+    at: str = field(default_factory=now)
+    id: int = field(default_factory=_ids.__next__)
+
+
+@dataclass
 class Pull:
     """A pull request on a stand-in forge."""
 
@@ -124,6 +138,9 @@ class Pull:
     threads: list = field(default_factory=list)
     author: str = "me"
     description: str = ""
+    created_at: str = field(default_factory=now)
+    checks: list = field(default_factory=list)  # Every attempt on every head, oldest first.
+    base_checks: list = field(default_factory=list)  # On the tip of its base, which is BASE_HEAD.
 
     @classmethod
     def from_case(cls, case):
@@ -161,6 +178,18 @@ class Pull:
     def request_changes(self, text, author="teammate"):
         review = Note(text, author == "me", author=author, state="changes_requested")
         return self.change(reviews=[*self.reviews, review])
+
+    def check(self, name, state="failed", head=None, **fields):
+        """A result for the attempt that is pending, or else a new attempt. The PR's update time stays as it is."""
+        check = CheckData(name, state, head or self.head, **fields)
+        pending = [each for each in self.checks if (each.name, each.head, each.state) == (name, check.head, "pending")]
+        check.id = pending[0].id if pending else check.id
+        self.checks = [*(each for each in self.checks if each not in pending), check]
+        return self
+
+    def base_check(self, name, state="failed", **fields):
+        self.base_checks = [*self.base_checks, CheckData(name, state, BASE_HEAD, **fields)]
+        return self
 
     def step(self, step, round=0, head=None, **note):
         """As the protocol has it: the comment first, then the label."""

@@ -4,9 +4,9 @@ import base64
 import threading
 import zlib
 
-from tests.support.dialects import DIALECTS
+from tests.support.dialects import DIALECTS, WRITERS
+from tests.support.dialects.common import Refusal, log_reply
 from tests.support.server import Reply, Server
-from tests.support.writes import WRITERS, Refusal
 
 TOKEN = "test-token-0123456789"
 
@@ -24,9 +24,14 @@ class Pulls(dict):
         self.new_names, self._ids = {}, {}
         self.bares = {}  # The paths of bare repositories, by name.
         self.defined_labels = {}  # By repository. Gitea puts no others on a PR.
+        self.token_lacks = set()  # Any of "read-checks", "read-logs", "rerun" and "post".
+        self.log_host = None  # A second server, for the forges that redirect to a log. It must never get the token.
 
     def current_name(self, repo):
         return self.new_names.get(repo.lower(), repo).lower()
+
+    def check_by_id(self, check_id):
+        return {check.id: check for pull in self.values() for check in (*pull.checks, *pull.base_checks)}[check_id]
 
     def bare_of(self, repo):
         return next((path for name, path in self.bares.items() if name.lower() == repo.lower()), None)
@@ -55,6 +60,7 @@ class StandIn:
         self.closing = threading.Event()  # For an intercept that hangs.
         self.api, self.back_door = Server(self._answer), Server(self._change)
         self.url, self.requests = self.api.url, self.api.requests
+        self.pulls.log_host = Server(self._serve_log)
 
     def add(self, pull):
         self.pulls[pull.repo.lower(), pull.number] = pull
@@ -69,6 +75,7 @@ class StandIn:
         self.closing.set()
         self.api.close()
         self.back_door.close()
+        self.pulls.log_host.close()
 
     def _answer(self, request):
         if is_write(request) and not self.accepts_writes:
@@ -93,6 +100,10 @@ class StandIn:
             reply = self._writer.perform(request, self.pulls)
             self.accepted.append(request)
             return reply
+
+    def _serve_log(self, request):
+        """The path is a check's id."""
+        return log_reply(request, self.pulls.check_by_id(int(request.path.strip("/"))))
 
     def _change(self, request):
         """Takes `repo`, `pr`, and a `comment` to post or fields to `change`. Tells where the PR stands."""

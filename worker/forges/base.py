@@ -5,16 +5,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import Literal
 
 from enqueue.config import Config
 from enqueue.targets import Checkout
 from worker.forges.answers import unexpected
 from worker.forges.errors import TooLarge
-from worker.policy.pull import Comment, Feedback, Glance, PullRequest
+from worker.policy.pull import CiCheck, Comment, Feedback, Glance, OwnPull, PullRequest
 
 MOST_COMMENTS = 5000
 MOST_BYTES = 64 * 2**20
 DELETED_ACCOUNT = "a deleted account"
+Permission = Literal["read-checks", "read-logs", "rerun", "post"]
 
 
 class Forge(ABC):
@@ -34,6 +36,25 @@ class Forge(ABC):
     @abstractmethod
     def feedback(self, pull: PullRequest) -> Feedback:
         """Its review threads and requests for changes. This takes requests that `read` does not send."""
+
+    def checks(self, number: int, head: str) -> list[CiCheck]:
+        """Those of a PR's head. `TokenRefused` means that the token may not read them."""
+        return []
+
+    def base_checks(self, base: str) -> list[CiCheck]:
+        """Those of a branch's tip, named as the same checks of a PR are."""
+        return []
+
+    def check_log(self, check: CiCheck) -> str:
+        """The end of its log as it was sent, or nothing if the forge has no log of it."""
+        return ""
+
+    def own_pulls(self) -> list[OwnPull]:
+        return []
+
+    def missing_permissions(self, needs: Collection[Permission]) -> list[str]:
+        """Those that the token is seen to lack, in the forge's own words. It finds out without writing."""
+        return []
 
     @abstractmethod
     def glance(self, numbers: Collection[int]) -> dict[int, Glance]:
@@ -68,7 +89,7 @@ class Forge(ABC):
         known = [name for name in names if name]
         listed = {name.lower() for name in self.settings.trusted_authors} & {name.lower() for name in known}
         author = known[0] if known else DELETED_ACCOUNT
-        return Comment(created_at, author, trusted or is_mine or bool(listed), body, edited_at, id, is_mine)
+        return Comment(created_at, author, trusted or is_mine or bool(listed), body, edited_at, id, is_mine, bool(listed))
 
 
 def with_names(pull: PullRequest, names: Iterable[str]) -> PullRequest:

@@ -15,7 +15,7 @@ from worker.forges.base import Forge, with_names
 from worker.forges.errors import NotFound, Rejected, TokenRefused
 from worker.forges.http import Http
 from worker.forges.tokens import Token, TokenSources, find_token
-from worker.policy.pull import PullRequest, Thread
+from worker.policy.pull import CiCheck, PullRequest, Thread
 from worker.policy.reading import unknown_names
 
 MOST_NAMES_ASKED = 3
@@ -90,6 +90,10 @@ class HttpForge(Forge):
 
     @abstractmethod
     def _remove_label(self, pull: PullRequest, label: PullLabel) -> None: ...
+
+    def rerun(self, pull: PullRequest, check: CiCheck) -> None:
+        """Start a new attempt of a check that `can_rerun`."""
+        raise Rejected(f"{self.http.host} cannot start {check.name} again.")
 
     def open_pull(self, branch: str, base: str, title: str, description: str) -> int:
         return self._open_pull(branch, base, title, _cut(description, self.description_limit))

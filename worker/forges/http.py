@@ -79,6 +79,10 @@ class Http:
         response, content = self._ask("GET", self.api + path)
         return response, parse(shape, content, self.host)
 
+    def end_of_log(self, path: str) -> str:
+        """The last part of a text of any size. A redirect to another host is followed without the token."""
+        return self._ask("GET", self.api + path).content.decode(errors="replace")
+
     def post(self, url: str, body: Any) -> Received:
         return self._ask("POST", url, body)
 

@@ -8,6 +8,8 @@ from typing import Literal
 
 State = Literal["open", "closed", "merged"]
 Mergeable = Literal["mergeable", "conflicting", "unknown"]
+# An `optional` check has failed, and is allowed to. One that was skipped, or is neutral, has `passed`.
+CheckState = Literal["pending", "passed", "failed", "cancelled", "optional"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Comment:
     edited_at: datetime | None = None
     id: str = ""  # The forge's, and unique within the PR.
     is_mine: bool = False  # By the token's own account.
+    is_listed: bool = False  # Its author is in `trusted_authors`.
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ class Thread:
     line: int | None
     is_resolved: bool
     comments: list[Comment]  # Oldest first, and never empty.
+    takes_replies: bool = True
 
 
 @dataclass(frozen=True)
@@ -82,3 +86,25 @@ class Feedback:
     threads: list[Thread]
     requests: list[Comment]  # The formal reviews that request changes and still stand. The text may be empty.
     can_push: frozenset[str]  # Those of the authors, here and in the PR's comments, who can push to the repository.
+
+
+@dataclass(frozen=True)
+class CiCheck:
+    """The latest attempt of one check on a commit."""
+
+    name: str  # Unique on the commit, and the same on every commit and attempt.
+    state: CheckState
+    attempt: str  # Differs for each attempt. The adapter finds the log by it.
+    url: str = ""
+    summary: str = ""  # The forge's few words on it.
+    finished_at: datetime | None = None
+    can_rerun: bool = False
+
+
+@dataclass(frozen=True)
+class OwnPull:
+    """An open PR that the token's account has opened."""
+
+    number: int
+    title: str
+    created_at: datetime

@@ -1,0 +1,159 @@
+"""How Azure DevOps answers a read and performs a write, with the traps that the real one has."""
+
+import re
+from urllib.parse import unquote
+
+from tests.support.dialects.common import (
+    Refusal,
+    add_label,
+    add_reply,
+    current_pull,
+    label_id,
+    open_pull,
+    opinions,
+    post_note,
+    pulls_of,
+    remove_label,
+    set_resolved,
+    thread_of,
+)
+from tests.support.server import Reply
+
+
+class Azure:
+    HOST, VARIABLE, API = "dev.azure.com", "AZURE_DEVOPS_EXT_PAT", "/org"
+    REFUSAL = Reply(b"<html>Sign in</html>", 203, {"Content-Type": "text/html"})
+
+    def answer(self, request, pulls):
+        if request.path == "/org/_apis/connectionData":
+            return {"authenticatedUser": {"id": "id-me", "providerDisplayName": "me"}}
+        assert request.query["api-version"] == "7.1"
+        project, name, rest = re.match(r"/org/([^/]+)/_apis/git/repositories/([^/]+)/?(.*)", request.path).groups()
+        repo = self._resolve(f"{unquote(project)}/{unquote(name)}".lower(), pulls)
+        own = pulls_of(pulls, repo)
+        match rest.lower().split("/"):
+            case [""]:
+                if not own and not pulls.bare_of(repo):
+                    raise KeyError
+                return self._repository(own[0].repo if own else repo, pulls) | {"defaultBranch": "refs/heads/main"}
+            case ["refs"]:
+                refs = [{"name": f"refs/heads/{pull.branch}", "objectId": pull.head} for pull in own]
+                return self._list([r for r in refs[::-1] if r["name"].startswith(f"refs/{request.query['filter']}")])
+            case ["pullrequests"] if ref := request.query.get("searchCriteria.sourceRefName"):
+                assert request.query["searchCriteria.status"] == "active"
+                found = [pull for pull in own if (f"refs/heads/{pull.branch}", pull.state) == (ref, "open")]
+                return self._list([self._listed(pull, pulls) for pull in found])
+            case ["pullrequests"]:
+                skip, top = int(request.query["$skip"]), int(request.query["$top"])
+                active = [pull for pull in own if pull.state == "open"][skip : skip + top]
+                return self._list([self._listed(pull, pulls) for pull in active])
+            case [_, number, *part]:
+                pull = {pull.number: pull for pull in pulls.values()}[int(number)]  # Whichever repository has it.
+                if part == ["threads"]:
+                    return self._list([*map(self._lone_comment, pull.notes), *map(self._thread, pull.threads)])
+                return self._list(self._labels(pull)) if part else self._pull(pull, pulls)
+
+    def _list(self, items):
+        return {"count": len(items), "value": items}
+
+    def _lone_comment(self, note):
+        status = {"status": note.status} if note.status else {}
+        return {"id": note.id, "isDeleted": False, "comments": [{"id": 1} | self._note(note)]} | status
+
+    def _thread(self, thread):
+        start = {"line": thread.line, "offset": 1} if thread.line else None
+        return {
+            "id": thread.id,
+            "status": "fixed" if thread.resolved else "active",
+            "threadContext": {"filePath": f"/{thread.path}", "rightFileStart": start} if thread.path else None,
+            "comments": [{"id": place} | self._note(note) for place, note in enumerate(thread.notes, 1)],
+        }
+
+    def _reviewers(self, pull):
+        votes = {"teammate": 0}
+        for login, note in opinions(pull).items():
+            votes[login] = {"changes_requested": -5, "approved": 10}.get(note.state, 0)
+        return [
+            self._account(login) | {"vote": vote, "isRequired": login == "teammate"} for login, vote in votes.items()
+        ]
+
+    def _account(self, login):
+        return {"id": f"id-{login}", "uniqueName": f"{login}@example.com", "displayName": "me"}
+
+    def _labels(self, pull):
+        return [{"id": f"guid-{label_id(label)}", "name": label, "active": True} for label in pull.labels]
+
+    def _listed(self, pull, pulls):
+        return self._pull(pull, pulls) | ({"labels": self._labels(pull)} if pull.labels else {})
+
+    def _resolve(self, repo, pulls):
+        """A project's old name still works. A repository's does not."""
+        current = pulls.current_name(repo)
+        if current.split("/")[1] != repo.split("/")[1]:
+            raise KeyError
+        return current
+
+    def _repository(self, repo, pulls):
+        project, name = repo.split("/")
+        return {"id": f"guid-{pulls.id_of(repo)}", "name": name, "project": {"name": project}}
+
+    def _pull(self, pull, pulls):
+        return {
+            "pullRequestId": pull.number,
+            "title": pull.title,
+            "isDraft": pull.draft,
+            "sourceRefName": f"refs/heads/{pull.branch}",
+            "targetRefName": f"refs/heads/{pull.base}",
+            **({"forkSource": {"repository": {"name": "fork"}}} if pull.fork else {}),
+            "repository": self._repository(pull.repo, pulls),
+            "createdBy": self._account(pull.author),
+            "creationDate": "2026-01-01T09:00:00Z",
+            "reviewers": self._reviewers(pull),
+            "status": {"open": "active", "closed": "abandoned", "merged": "completed"}[pull.state],
+            "mergeStatus": {"mergeable": "succeeded", "conflicting": "conflicts", "unknown": "queued"}[pull.mergeable],
+            "lastMergeSourceCommit": {"commitId": pull.head},
+        } | pull.extra
+
+    def _note(self, note):
+        author = self._account(note.login)
+        fields = {"content": note.body, "publishedDate": note.created_at, "commentType": "text", "author": author}
+        fields["lastContentUpdatedDate"] = note.edited_at or note.created_at
+        return {name: value for name, value in (fields | note.extra).items() if value is not None}
+
+
+class AzureWriter:
+    def perform(self, request, pulls):
+        assert request.query["api-version"] == "7.1"
+        pattern = r"/org/([^/]+)/_apis/git/repositories/([^/]+)/pull[rR]equests/?(.*)"
+        project, name, rest = re.match(pattern, request.path).groups()
+        repo, sent = current_pull(pulls, unquote(f"{project}/{name}")), request.json if request.body else {}
+        if not rest:
+            branch, base = (sent[key].removeprefix("refs/heads/") for key in ("sourceRefName", "targetRefName"))
+            pull = open_pull(pulls, repo, branch, base, sent["title"], self._within(4000, sent["description"]), 409)
+            return Reply({"pullRequestId": pull.number}, 201)
+        number, *part = rest.split("/")
+        pull = pulls[repo.lower(), int(number)]
+        match request.method, *part:
+            case "POST", "threads":
+                post_note(
+                    pull, self._within(150_000, sent["comments"][0]["content"]), status=sent.get("status", "active")
+                )
+            case "POST", "threads", key, "comments":
+                thread = thread_of(pull, key)
+                if not 1 <= sent["parentCommentId"] <= len(thread.notes):
+                    raise Refusal(400, message="The parent comment does not exist.")
+                add_reply(pull, thread, self._within(150_000, sent["content"]))
+            case "PATCH", "threads", key:
+                set_resolved(pull, thread_of(pull, key), sent["status"] not in ("active", "pending"))
+            case "POST", "labels":
+                add_label(pull, sent["name"], str.lower)
+            case "DELETE", "labels", key:
+                remove_label(pull, {f"guid-{label_id(label)}": label for label in pull.labels}[key])
+            case _:
+                raise KeyError
+        return Reply({})
+
+    def _within(self, limit, text):
+        if len(text.encode("utf-16-le")) > 2 * limit:
+            raise Refusal(400, message=f"The text is too long: it must not exceed {limit} characters.")
+        return text
