@@ -101,6 +101,15 @@ class Settings(BaseSettings):
 
     notify: Items = Field(default=[], repr=False)
 
+    @property
+    def repairs(self) -> list[RepairKind]:
+        """A forge script cannot post an answer."""
+        return [] if self.forge == "script" else self.auto_fix
+
+    @property
+    def acts_after_a_stop(self) -> bool:
+        return self.auto_review or bool(self.repairs)
+
     @classmethod
     def settings_customise_sources(
         cls,

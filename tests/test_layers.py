@@ -11,6 +11,7 @@ LAYERS = [
     "agent",
     "context",
     "faults",
+    "reader",
     "assess",
     "workplace",
     "skills",
@@ -20,7 +21,8 @@ LAYERS = [
 LAYERS += ["service", "view", "cli", "web"]
 PURE = [*ROOT.glob("worker/policy/*.py"), *ROOT.glob("enqueue/ledger/on_*.py")]
 PURE += [
-    ROOT / f"enqueue/ledger/{name}.py" for name in ("transitions", "schedule", "edits", "costs", "events", "orders")
+    ROOT / f"enqueue/ledger/{name}.py"
+    for name in ("transitions", "schedule", "edits", "costs", "events", "orders", "notices")
 ]
 
 

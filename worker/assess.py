@@ -1,16 +1,13 @@
-"""Read a PR, decide, and check every guard. A tick, a run and `explain` all see a PR through this."""
+"""Decide on a PR, and check every guard. A tick, a run and `explain` all see a PR through this."""
 
 import os
 import time
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from redis import RedisError
-
-from enqueue.ledger.events import Decided, Decision, busy
+from enqueue.ledger.events import Decided, Decision, busy, holds_during_a_launch
 from enqueue.ledger.records import Record, Run
-from enqueue.ledger.states import FINAL, Role, TaskKind
+from enqueue.ledger.states import Role, TaskKind
 from enqueue.programs import ProgramFailed
 from enqueue.targets import Branch, Target
 from worker.agent.sandbox import require_sandbox
@@ -18,15 +15,16 @@ from worker.context import context
 from worker.faults import FORESEEN, decision_for
 from worker.policy import obstacles
 from worker.policy.decision import decide
-from worker.policy.reading import Reading, read_blocks
+from worker.policy.reading import Reading
+from worker.policy.repairs import is_repairable
 from worker.policy.resuming import decision_to_resume
 from worker.policy.summary import summary_of
 from worker.policy.tasks import AGENTS, TASKS, is_sandboxed, posted_by
-from worker.workspace.checkout import UserCheckout
+from worker.reader import checkout_of, with_trial_merge
 from worker.workspace.errors import NoCheckout
 from worker.workspace.git import Git
 from worker.workspace.guards import LocalWork
-from worker.workspace.merge import needs_merge
+from worker.workspace.merge import require_no_conflict, require_worktree
 from worker.workspace.unfinished import fingerprint
 
 
@@ -47,15 +45,6 @@ class Assessment:
         return Decided(job_id, self.final, summary_of(self.reading), posted_by(record.last_run, self.reading))
 
 
-def read(target: Target) -> Reading:
-    """Blocks that were posted under an earlier name of the repository count too."""
-    ctx, prefix = context(), target.checkout.repo.prefix
-    known_names = []
-    with suppress(RedisError):
-        known_names = [name.removeprefix(prefix) for name in ctx.ledger.names_of(target.key) if name.startswith(prefix)]
-    return read_blocks(ctx.forge(target.checkout).read(target.pr, known_names))
-
-
 def require_checkout(target: Target) -> None:
     if not os.path.isdir(git_dir := target.checkout.git_dir):
         raise NoCheckout(f"{git_dir} is gone, or out of the service's sight. Enqueue it from a checkout.")
@@ -63,24 +52,27 @@ def require_checkout(target: Target) -> None:
 
 def assess(target: Target, role: Role, reading: Reading, record: Record | None) -> Assessment:
     """Without a record, no guard is checked."""
-    auto_review = context().settings(target.checkout).auto_review
-    seen = Assessment(reading, decide(reading, role, auto_review))
-    if not record:
-        return seen
-    run = record.last_run
+    settings = context().settings(target.checkout)
+    seen = Assessment(reading, decide(reading, role, settings))
+    run = record and record.last_run
     may_resume = run and run.to_resume and run.role == role and not _has_head_moved_by_another(run, reading)
-    if run and may_resume and (resumed := decision_to_resume(run, reading, auto_review)):
+    if run and may_resume and (resumed := decision_to_resume(run, reading, settings)):
         seen.decision, seen.resumes = resumed, run
-    if seen.decision.reason not in FINAL:
-        try:
-            seen.obstacle = busy(record) if record.launch else _guard(target, role, record, seen)
-        except FORESEEN as error:
-            seen.obstacle = decision_for(error, record)
+    if record and record.launch:
+        seen.obstacle = None if holds_during_a_launch(seen.decision, record) else busy(record)
+        return seen
+    try:
+        if "conflicts" in settings.repairs and reading.pull.mergeable == "conflicting" and is_repairable(reading):
+            _ask_git_about_the_conflict(target, role, seen)
+        if record and not holds_during_a_launch(seen.decision, record):
+            seen.obstacle = _guard(target, role, record, seen)
+    except FORESEEN as error:
+        seen.obstacle = decision_for(error, record)
     return seen
 
 
 def local_work(target: Target, branch: Branch, record: Record) -> LocalWork:
-    checkout, run = UserCheckout.of(target.checkout, context().forge(target.checkout).remote()), record.last_run
+    checkout, run = checkout_of(target), record.last_run
     # With `isolate` off, a worktree that is just as our agent left it has no work of the person's.
     is_as_left = run is not None and bool(run.left) and fingerprint(Path(run.folder)) == run.left
     return LocalWork(checkout, branch, agents_own=Path(run.folder) if run and is_as_left else None)
@@ -91,11 +83,11 @@ def ledger_obstacle(target: Target, record: Record, seen: Assessment) -> Decisio
     kind, reading = seen.decision.task, seen.reading
     if (obstacle := obstacles.takeover(record, reading)) or not kind:
         return obstacle
-    if not seen.resumes and (obstacle := obstacles.already_tried(record, kind, reading)):
+    if not seen.resumes and (obstacle := obstacles.already_tried(record, seen.decision, reading)):
         return obstacle
     if kind not in AGENTS:
         return None
-    if not seen.resumes and (obstacle := obstacles.run_limit(record, kind)):
+    if not seen.resumes and (obstacle := obstacles.run_limit(record, kind, reading)):
         return obstacle
     settings = context().settings(target.checkout)
     return obstacles.no_money(settings, _spend(), budget_for(target, kind, record, seen), time.time())
@@ -115,17 +107,29 @@ def _guard(target: Target, role: Role, record: Record, seen: Assessment) -> Deci
         return obstacle
     local = local_work(target, seen.reading.branch, record)
     local.checkout.require_head(local.branch)
-    if kind == TaskKind.MERGE and not needs_merge(local):
-        seen.reading = replace(seen.reading, pull=replace(seen.reading.pull, mergeable="mergeable"))
-        seen.decision = decide(seen.reading, role, context().settings(target.checkout).auto_review)
-        return _guard(target, role, record, seen)
-    if kind in AGENTS and TASKS[kind].writes:
+    settings = context().settings(target.checkout)
+    is_plain_merge = kind == TaskKind.MERGE and "conflicts" not in settings.repairs
+    if is_plain_merge:
+        require_worktree(local)
+    if TASKS[kind].writes:
         local.require_none()
-    if is_sandboxed(kind, context().settings(target.checkout)):
+    if is_plain_merge:
+        _ask_git_about_the_conflict(target, role, seen)
+        if seen.decision.task != kind:
+            return _guard(target, role, record, seen)
+    if kind == TaskKind.MERGE:
+        require_no_conflict(seen.reading.conflicts, local.branch.base)
+    if is_sandboxed(kind, settings):
         require_sandbox()
     if not (obstacle := ledger_obstacle(target, record, seen)):
         seen.local = local
     return obstacle
+
+
+def _ask_git_about_the_conflict(target: Target, role: Role, seen: Assessment) -> None:
+    seen.reading = with_trial_merge(seen.reading, target)
+    if not seen.resumes:
+        seen.decision = decide(seen.reading, role, context().settings(target.checkout))
 
 
 def _has_head_moved_by_another(run: Run, reading: Reading) -> bool:

@@ -30,9 +30,11 @@ _MEANINGS: dict[type[Exception], tuple[Idle, Reason]] = {
 FORESEEN = tuple(_MEANINGS)
 
 
-def decision_for(error: Exception, record: Record) -> Decision:
+def decision_for(error: Exception, record: Record | None) -> Decision:
     action, reason = next(meaning for kind, meaning in _MEANINGS.items() if isinstance(error, kind))
-    if reason == Reason.NOT_FOUND and record.pull:  # It was read before, so the forge may be having a bad moment.
+    if (
+        reason == Reason.NOT_FOUND and record and record.pull
+    ):  # It was read before, so the forge may be having a bad moment.
         action = Idle.WAIT
     retry_at = error.retry_at if isinstance(error, forge.Unreachable) else 0
     return Decision(action, reason, report(str(error)), retry_at=retry_at)

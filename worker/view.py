@@ -13,7 +13,7 @@ from redis import RedisError
 from enqueue.ledger import outbox
 from enqueue.ledger.records import Merging, Queued, Record, Run, Step
 from enqueue.ledger.reports import RemedyKind, Report
-from enqueue.ledger.states import Idle, Outcome, Reason, TaskKind
+from enqueue.ledger.states import AWAITS_MERGE, Blocker, Idle, Outcome, Reason, TaskKind
 from enqueue.ledger.storage import UnreadableRecord
 from enqueue.ledger.store import Ledger
 from enqueue.ledger.transitions import apply
@@ -66,7 +66,10 @@ class Row:
             needs_retry = run.outcome != Outcome.DONE and not run.to_resume and run.claim in record.claims
             return "trouble" if needs_retry else "waiting", f"{run.kind} {run.outcome}"
         if not (status := record.status):
-            return "waiting", "scheduled" if record.ticks else "taken over"
+            return "waiting", "scheduled" if record.acting_ticks else "taken over"
+        if status.reason in AWAITS_MERGE and self.blockers:
+            is_for_a_person = self.blockers != [Blocker.CI_PENDING] or record.notified_blockers
+            return "trouble" if is_for_a_person else "waiting", f"blocked by {', '.join(self.blockers)}"
         if status.reason in (Reason.READY, Reason.CLOSED, Reason.CANCELLED):
             return "ready" if status.reason == Reason.READY else "over", status.reason
         return "waiting" if status.action == Idle.WAIT else "trouble", status.name
@@ -101,6 +104,10 @@ class Row:
         return self.record.pull.round if self.record.pull else None
 
     @property
+    def blockers(self) -> list[Blocker]:
+        return self.record.pull.blockers if self.record.pull else []
+
+    @property
     def steps(self) -> list[Step]:
         return self.record.pull.steps if self.record.pull else []
 
@@ -115,7 +122,7 @@ class Row:
 
     @property
     def next_tick_at(self) -> float | None:
-        return min((tick.due for tick in self.record.ticks.values()), default=None)
+        return min((tick.due for tick in self.record.acting_ticks), default=None)
 
     @property
     def next_tick(self) -> str:
@@ -136,9 +143,8 @@ class Row:
             alike = [
                 step for step in steps if (step.name == "fix") == (run.kind == TaskKind.FIX) and step.name != "ship"
             ]
-            step = (
-                min(alike, key=lambda step: abs(step.at - ended), default=None) if run.outcome == Outcome.DONE else None
-            )
+            has_a_block = run.outcome == Outcome.DONE and run.kind != TaskKind.REPAIR
+            step = min(alike, key=lambda step: abs(step.at - ended), default=None) if has_a_block else None
             if step:
                 steps.remove(step)
             tone: Tone = "working" if not run.outcome else "ready" if run.outcome == Outcome.DONE else "trouble"
@@ -159,6 +165,7 @@ class Row:
             "action": record.action,
             "reason": record.reason,
             "message": record.message,
+            "blockers": self.blockers,
             "activity": self.activity,
             "round": self.round,
             "next_tick_at": self.next_tick_at and iso(self.next_tick_at),

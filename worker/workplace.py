@@ -110,7 +110,7 @@ def is_reserved(workspace: Workspace) -> bool:
         record = context().ledger.find(workspace.state.key)
     except (RedisError, UnreadableRecord):
         return not workspace.state.key.endswith("#0")  # That one is `doctor`'s, which works without the store.
-    run = record.last_run if record and record.pending else None
+    run = record.last_run if record and (record.launch or record.acting_ticks) else None
     return run is not None and run.folder == str(workspace.path) and run.outcome != Outcome.DONE
 
 

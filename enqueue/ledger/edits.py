@@ -1,11 +1,17 @@
 """Small changes to a record that several transitions make."""
 
-from enqueue.ledger.records import HISTORY, Entry, Judging, Queued, Record
+from enqueue.ledger.records import HISTORY, Entry, Judging, PullSummary, Queued, Record
 from enqueue.ledger.reports import Report
 
 
 def add_to_timeline(record: Record, what: str, report: Report, now: float, notify: bool = False) -> None:
     record.timeline = [*record.timeline, Entry(at=now, what=what, report=report, notify=notify)][-HISTORY:]
+
+
+def note_pull(record: Record, pull: PullSummary | None, now: float) -> None:
+    if pull and (not record.pull or (pull.digest, pull.checks) != (record.pull.digest, record.pull.checks)):
+        record.changed_at = now
+    record.pull = pull or record.pull
 
 
 def change_launch(record: Record, **changes: object) -> None:

@@ -10,7 +10,7 @@ from enqueue.ledger import reports
 from enqueue.ledger.orders import Order
 from enqueue.ledger.records import PullSummary, Record, Run, Status
 from enqueue.ledger.reports import Report
-from enqueue.ledger.states import Action, Idle, Outcome, Reason, TaskKind
+from enqueue.ledger.states import TEMPORARY, Action, Idle, Outcome, Reason, TaskKind
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,17 @@ class Decision:
     reason: Reason
     report: Report
     unsure: bool = False  # The forge has not worked out mergeability yet, and a conflict would change this.
-    retry_at: float = 0  # When the forge or the provider says to come back.
+    retry_at: float = 0  # When the forge or the provider says to come back, or a wait ends.
     if_overdue: Report | None = None  # For a wait that a person should hear of if it lasts.
+    findings: tuple[str, ...] = ()  # The ids of those that a repair is for.
 
     @property
     def task(self) -> TaskKind | None:
         return self.action if isinstance(self.action, TaskKind) else None
+
+    @property
+    def is_temporary(self) -> bool:
+        return self.action == Idle.WAIT and self.reason in TEMPORARY
 
     @property
     def status(self) -> Status:
@@ -39,11 +44,17 @@ def busy(record: Record) -> Decision:
     return Decision(Idle.WAIT, Reason.BUSY, reports.report(said, reports.follow_logs(record.target.pr)))
 
 
+def holds_during_a_launch(decision: Decision, record: Record) -> bool:
+    """Whether it is true even while an agent or a person is at work. A PR stays labelled ready during a repair."""
+    changes_a_ready_pull = record.launch is not None and record.launch.task.kind in (TaskKind.REPAIR, TaskKind.MERGE)
+    return decision.reason == Reason.CLOSED or (decision.reason == Reason.READY and not changes_a_ready_pull)
+
+
 class Posted(Enum):
     """How much of its result a run has got onto the forge."""
 
     NOTHING = "nothing"
-    BLOCK = "its block, but not the label"
+    BLOCK = "its comment, but not the label or the replies"
     ALL = "all"
 
 

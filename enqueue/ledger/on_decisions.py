@@ -2,21 +2,18 @@
 
 from dataclasses import replace
 
-from enqueue.ledger.edits import add_to_timeline, call_off_launch, change_last_run
-from enqueue.ledger.events import Decided, Decision, JobFailed, Posted, PullChanged, busy
+from enqueue.ledger.edits import add_to_timeline, call_off_launch, change_last_run, note_pull
+from enqueue.ledger.events import Decided, Decision, JobFailed, Posted, PullChanged, busy, holds_during_a_launch
+from enqueue.ledger.notices import set_merge_status, set_status
 from enqueue.ledger.records import Launch, Merging, Record, Task, Tick, Trigger
 from enqueue.ledger.reports import RemedyKind, follow_again, report
-from enqueue.ledger.states import FINAL, LOCAL_WORK, Idle, Outcome, Reason, Role
+from enqueue.ledger.states import AWAITS_MERGE, LOCAL_WORK, TEMPORARY, Idle, Outcome, Reason, Role
 from enqueue.settings import Settings
-from enqueue.times import span
+from enqueue.times import DAY, span
 
 MOST_LOOKS = 5
+FORGET_AFTER = 30 * DAY  # Without a change.
 FEWEST_RETRIES = 10  # Before giving up. A laptop that wakes after days has no network at first.
-# These are retried with back-off, whether or not the PR is followed.
-TEMPORARY = {
-    *(Reason.BUSY, Reason.TAKEN_OVER, Reason.HEAD_MOVED, Reason.USAGE_LIMIT, Reason.BUDGET),
-    *(Reason.FORGE_UNREACHABLE, Reason.NOT_FOUND, Reason.GIT_FAILED, Reason.INTERNAL_ERROR),
-}
 # What a wait becomes once it has been retried so many times.
 ESCALATION = {
     Reason.INTERNAL_ERROR: (2, Idle.HOLD),
@@ -27,12 +24,13 @@ ESCALATION = {
 
 def enter(record: Record, work: Tick | Launch, event: Decided, settings: Settings, now: float) -> None:
     decision = effective(record, work, event)
-    record.pull = event.pull or record.pull
+    has_progressed = bool(event.pull and record.pull and event.pull.progress != record.pull.progress)
+    note_pull(record, event.pull, now)
     if isinstance(work, Tick):
         record.ticked_at = record.ticked_at | {work.role: now}
     else:
         record.launch = None
-        if isinstance(work.phase, Merging) and is_temporary(decision):  # If it was pushed, no merge is due.
+        if isinstance(work.phase, Merging) and decision.is_temporary:  # If it was pushed, no merge is due.
             record.claims = [claim for claim in record.claims if claim != work.phase.claim]
         if work.cancelled:
             add_to_timeline(record, decision.status.name, decision.report, now, decision.reason == Reason.BASE_MERGED)
@@ -40,8 +38,18 @@ def enter(record: Record, work: Tick | Launch, event: Decided, settings: Setting
     if _credit_late_block(record, event.last_run_posted, now) and _was_only_for_that_run(work, decision):
         return
 
+    if isinstance(work, Tick) and work.only_observes:
+        is_as_given_up = record.reason == Reason.GAVE_UP and not has_progressed
+        if not event.pull or (decision.action != Idle.STOP and (record.launch or is_as_given_up)):
+            return
+        decision = decision if decision.action == Idle.STOP else _changed_after_a_stop(record, decision)
     decision = _with_patience(record, work, decision, was_read=bool(event.pull), settings=settings, now=now)
-    set_status(record, decision, now, is_final=not looks_again(work, decision))
+    is_final = not looks_again(work, decision)
+    if decision.reason in AWAITS_MERGE and event.pull:
+        is_overdue = now - record.waiting_since >= settings.overdue_after
+        set_merge_status(record, decision, event.pull.blockers, now, is_final, is_overdue)
+    else:
+        set_status(record, decision, now, is_final)
     if event.pull and not event.pull.is_open:
         call_off_launch(record, now)
     if decision.task:
@@ -53,9 +61,16 @@ def enter(record: Record, work: Tick | Launch, event: Decided, settings: Setting
 
 
 def effective(record: Record, work: Tick | Launch, event: Decided) -> Decision:
-    """A launch may have been queued while the tick was reading the forge."""
-    overtaken = isinstance(work, Tick) and record.launch and event.pull and event.decision.reason not in FINAL
-    return busy(record) if overtaken else event.decision
+    """The label `ready` outlasts the merge. And a launch may have been queued while the tick was reading the forge."""
+    decision = event.decision
+    if decision.reason == Reason.READY and event.pull and not event.pull.is_open:
+        decision = replace(decision, reason=Reason.CLOSED)
+    overtaken = isinstance(work, Tick) and record.launch and event.pull and not holds_during_a_launch(decision, record)
+    return busy(record) if overtaken else decision
+
+
+def is_forgotten(record: Record, now: float) -> bool:
+    return now - max(record.changed_at, record.active_at) >= FORGET_AFTER
 
 
 def as_decided(failure: JobFailed) -> Decided:
@@ -63,29 +78,14 @@ def as_decided(failure: JobFailed) -> Decided:
     return Decided(failure.job_id, Decision(Idle.WAIT, Reason.INTERNAL_ERROR, said), pull=None)
 
 
-def is_temporary(decision: Decision) -> bool:
-    return decision.action == Idle.WAIT and decision.reason in TEMPORARY
-
-
 def backs_off(record: Record, work: Tick | Launch, decision: Decision) -> bool:
     """Back off on temporary obstacles. If someone is working on a followed PR, wait for the regular tick."""
     is_being_worked_on = decision.reason == Reason.TAKEN_OVER or (decision.reason == Reason.BUSY and record.launch)
-    return is_temporary(decision) and not (is_being_worked_on and work.follows)
+    return decision.is_temporary and not (is_being_worked_on and work.follows)
 
 
 def looks_again(work: Tick | Launch, decision: Decision) -> bool:
     return decision.unsure and not decision.task and (work.looks if isinstance(work, Tick) else 0) < MOST_LOOKS
-
-
-def set_status(record: Record, decision: Decision, now: float, is_final: bool = True) -> None:
-    """A hold or stop is notified once, whatever temporary waits come between."""
-    status = decision.status
-    is_news = is_final and status.action in (Idle.HOLD, Idle.STOP) and status.name != record.last_notified
-    if is_news or not record.status or record.status.name != status.name:
-        add_to_timeline(record, status.name, status.report, now, notify=is_news)
-    if is_news or (status.action == Idle.WAIT and not is_temporary(decision)):
-        record.last_notified = status.name
-    record.status = status
 
 
 def note_change(record: Record, event: PullChanged) -> None:
@@ -113,12 +113,17 @@ def _credit_late_block(record: Record, posted: Posted, now: float) -> bool:
     if run.to_resume and posted != Posted.ALL:
         return False
     remedies = [remedy for remedy in run.report.remedies if remedy.kind != RemedyKind.RETRY]
-    said = report("Its block has appeared.", *remedies)
+    said = report(f"Its {run.kind.result} has appeared.", *remedies)
     change_last_run(record, outcome=Outcome.DONE, report=said, baseline=None, to_resume=False)
     add_to_timeline(record, f"{run.kind} {Outcome.DONE}", said, now)
     if record.status and record.action == run.kind:
         record.status = record.status.model_copy(update={"report": said})
     return True
+
+
+def _changed_after_a_stop(record: Record, decision: Decision) -> Decision:
+    said = f"It has changed since pr-monitor stopped acting on it. {decision.report.text}"
+    return Decision(Idle.STOP, Reason.CHANGED, report(said, follow_again(record.target.pr)))
 
 
 def _was_only_for_that_run(work: Tick | Launch, decision: Decision) -> bool:
@@ -145,7 +150,8 @@ def _with_patience(
 
     may_pass = backs_off(record, work, decision) and retries < FEWEST_RETRIES
     is_idle = decision.action in (Idle.WAIT, Idle.HOLD) and not record.launch and not may_pass
-    if is_idle and now - record.active_at >= settings.follow_for:
+    has_waited_enough = now - record.active_at >= settings.follow_for
+    if is_idle and has_waited_enough and (is_forgotten(record, now) or not settings.acts_after_a_stop):
         said = f"Nothing to do for {span(now - record.active_at)} (last seen: {decision.reason})."
         return Decision(Idle.STOP, Reason.GAVE_UP, report(said, follow_again(record.target.pr)))
 

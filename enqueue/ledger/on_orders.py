@@ -59,4 +59,5 @@ def absorb(record: Record, other: Record) -> None:
     record.taken_over_at = max(older.taken_over_at or 0, newer.taken_over_at or 0) or None
     seen = newer if newer.pull else older
     record.waiting_on, record.waiting_since, record.woken_by = seen.waiting_on, seen.waiting_since, seen.woken_by
-    record.last_notified = seen.last_notified
+    record.last_notified, record.notified_blockers = seen.last_notified, seen.notified_blockers
+    record.changed_at = seen.changed_at

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from enqueue.ledger import events
 from enqueue.ledger.costs import with_cost
-from enqueue.ledger.edits import add_to_timeline, change_last_run, change_launch, requeue_launch
+from enqueue.ledger.edits import add_to_timeline, change_last_run, change_launch, note_pull, requeue_launch
 from enqueue.ledger.events import Decision, JobEvent, Judged, Posted
-from enqueue.ledger.on_decisions import ESCALATION, as_decided, set_status
+from enqueue.ledger.notices import set_status
+from enqueue.ledger.on_decisions import ESCALATION, as_decided
 from enqueue.ledger.records import (
     HISTORY,
     MOST_CLAIMS,
@@ -31,7 +32,7 @@ _SLACK = 120  # What other machines allow, past the time-out, for ending the age
 _CUT_SHORT = {Outcome.DEFERRED, Outcome.INTERRUPTED}
 _BY_ITS_OWN_CHOICE = {Outcome.NO_PROGRESS, Outcome.DENIED, Outcome.NEEDS_INPUT, Outcome.FAILED}
 _WHAT_HAPPENED = {
-    Outcome.DONE: "It posted its block.",
+    Outcome.DONE: "It posted its {result}.",
     Outcome.NO_SKILL: "The skill is not installed where the agent ran. Commit it to the branch; see pr-monitor doctor.",
     Outcome.DENIED: (
         "It was denied what it needed. Unless a deny rule of yours says no, allow that with --allowedTools in "
@@ -43,7 +44,7 @@ _WHAT_HAPPENED = {
     Outcome.TIMED_OUT: "It ran out of time.",
     Outcome.CANCELLED: "It was cancelled.",
     Outcome.INTERRUPTED: "It was interrupted.",
-    Outcome.NO_PROGRESS: "It ended without posting a block that counts.",
+    Outcome.NO_PROGRESS: "It ended without posting a {result} that counts.",
 }
 
 
@@ -146,7 +147,7 @@ def _judge(record: Record, launch: Launch, phase: Judging, event: Judged, settin
         requeue_launch(record, max(due, event.retry_at), phase=phase.model_copy(update={"looks": phase.looks + 1}))
         return
 
-    record.pull = event.pull or record.pull
+    note_pull(record, event.pull, now)
     remarks = [*event.remarks, *([] if event.pull else ["The forge was not read afterwards."])]
     _conclude(record, launch, Outcome.DONE if is_done else phase.ending, remarks, resumes and not is_done, now)
 
@@ -160,7 +161,7 @@ def _abandon(record: Record, launch: Launch, outcome: Outcome, why: str, now: fl
 
 def _conclude(record: Record, launch: Launch, outcome: Outcome, remarks: list[str], resumes: bool, now: float) -> None:
     run, is_done = record.runs[-1], outcome == Outcome.DONE
-    text = _WHAT_HAPPENED[outcome] + (" It will be resumed." if resumes else "")
+    text = _WHAT_HAPPENED[outcome].format(result=run.kind.result) + (" It will be resumed." if resumes else "")
     advice = [] if is_done or resumes else [retry(record.target.pr)]
     said = report(text, *run.report.remedies, *advice, details=[*remarks, *run.report.details])
     baseline = None if is_done else run.baseline

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from enqueue.ledger.reports import Report
-from enqueue.ledger.states import Action, Outcome, Reason, Role, TaskKind
+from enqueue.ledger.states import Action, Blocker, Outcome, Reason, Role, TaskKind
 from enqueue.targets import Branch, Stored, Target
 
 HISTORY = 40
@@ -63,6 +63,7 @@ class Tick(Pending):
     trigger: Trigger
     looks: int = 0  # How often it has looked again, because the forge did not know whether the PR conflicts.
     recheck: Recheck | None = None
+    only_observes: bool = False  # After a stop. It keeps the PR's row true, and starts nothing.
 
 
 class Task(Stored):
@@ -123,6 +124,8 @@ class Baseline(Stored):
     labels: list[str]
     blocks: list[str]
     tree: str = ""
+    findings: list[str] = []  # Those that a repair was started for.
+    repairs: list[str] = []  # The keys of earlier repairs' posts.
 
 
 class Run(Stored):
@@ -174,6 +177,9 @@ class PullSummary(Stored):
     is_open: bool = True
     digest: str = ""  # What the watch compares.
     progress: str = ""  # Changes when the head, a label or a block does.
+    blockers: list[Blocker] = []
+    checks: str = ""  # A digest of the checks, if they were read.
+    watch_checks_for: float = 0  # For how long after the PR's last change the watch asks about them.
 
 
 class Status(Stored):
@@ -215,15 +221,25 @@ class Record(Stored):
     ordered_at: dict[str, float] = {}  # The last order of each kind and role.
     ticked_at: dict[Role, float] = {}
     active_at: float = 0  # The last enqueue or run.
+    changed_at: float = 0  # When the PR, or its checks, were last seen to change.
     taken_over_at: float | None = None
     waiting_on: str = ""  # The reason and the PR's progress,
     waiting_since: float = 0  # and since when they have been the same.
     woken_by: str = ""  # The digest for which the watch last woke a tick.
     last_notified: str = ""  # The name of a status.
+    notified_blockers: list[Blocker] = []
 
     @property
     def pending(self) -> list[Tick | Launch]:
         return [*self.ticks.values(), *filter(None, [self.launch])]
+
+    @property
+    def acting_ticks(self) -> list[Tick]:
+        return [tick for tick in self.ticks.values() if not tick.only_observes]
+
+    @property
+    def watch_checks_until(self) -> float:
+        return self.changed_at + self.pull.watch_checks_for if self.pull and self.pull.watch_checks_for else 0
 
     def work(self, job_id: str) -> Tick | Launch | None:
         return next((work for work in self.pending if work.id == job_id), None)

@@ -1,23 +1,38 @@
 """When a PR's next tick is due. `next_tick` is the only code that says."""
 
+import math
 from typing import TypeVar
 
 from enqueue.ledger import events
 from enqueue.ledger.events import Decided, Event
-from enqueue.ledger.on_decisions import as_decided, backs_off, effective, looks_again, wakes
+from enqueue.ledger.on_decisions import as_decided, backs_off, effective, is_forgotten, looks_again, wakes
 from enqueue.ledger.orders import Order, OrderKind
 from enqueue.ledger.records import Judging, Launch, Pending, Queued, Recheck, Record, Tick, Trigger
-from enqueue.ledger.states import LOCAL_WORK, Idle, Outcome, Role
+from enqueue.ledger.states import LOCAL_WORK, Idle, Outcome, Reason, Role
 from enqueue.settings import Settings
 
 FIRST_BACKOFF = 5
 LOOK_AGAIN_AFTER = 10
 RECHECK_EVERY = 30
+_LAST_STOPS = {Reason.CLOSED, Reason.CANCELLED, Reason.NOT_FOUND}  # After any other, the row is kept true.
 Work = TypeVar("Work", bound=Pending)
 
 
 def next_tick(role: Role, before: Record, after: Record, event: Event, settings: Settings, now: float) -> Tick | None:
     """`after` has had the event applied, in all but its ticks. A tick without an id needs a new job."""
+    tick, earlier = _after_event(role, before, after, event, settings, now), before.ticks.get(role)
+    has_stopped = after.action == Idle.STOP or (earlier and earlier.only_observes)
+    if not tick or tick.trigger == Trigger.ORDER or not has_stopped:
+        return tick
+    is_over = not after.pull or after.reason in _LAST_STOPS or is_forgotten(after, now)
+    if is_over or not (tick.follows or tick.looks or tick.trigger == Trigger.CHANGE):
+        return None
+    return tick.model_copy(update={"only_observes": not settings.acts_after_a_stop})
+
+
+def _after_event(
+    role: Role, before: Record, after: Record, event: Event, settings: Settings, now: float
+) -> Tick | None:
     tick = before.ticks.get(role)
     match event:
         case Order(kind=OrderKind.CANCEL):
@@ -59,8 +74,6 @@ def _after_job(
         tick = None  # It has been served.
     if tick and tick.trigger == Trigger.ORDER:  # The newest enqueue keeps its time.
         return tick
-    if after.action == Idle.STOP:
-        return None
     if isinstance(event, events.JobFailed) and (isinstance(work, Tick) or isinstance(work.phase, Queued)):
         event = as_decided(event)
     if isinstance(event, Decided):
@@ -95,7 +108,7 @@ def _after_decision(
         recheck = Recheck(branch=event.pull.branch, until=now + settings.follow_every)
         soon = tick(Trigger.ROUTINE, now + min(RECHECK_EVERY, settings.follow_every))
         return soon.model_copy(update={"recheck": recheck})
-    return tick(Trigger.ROUTINE, now + settings.follow_every)
+    return tick(Trigger.ROUTINE, min(now + settings.follow_every, decision.retry_at or math.inf))
 
 
 def _after_run(

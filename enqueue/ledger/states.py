@@ -15,12 +15,18 @@ class TaskKind(StrEnum):
     REVIEW = "review"
     CHECK = "check"
     MERGE = "merge"
+    REPAIR = "repair"
+
+    @property
+    def result(self) -> str:
+        """What a run must post to be done."""
+        return "report" if self is TaskKind.REPAIR else "block"
 
 
 class Idle(StrEnum):
     WAIT = "wait"  # It needs nobody.
     HOLD = "hold"  # It needs a person.
-    STOP = "stop"  # The following has ended.
+    STOP = "stop"  # The acting has ended, unless `auto_review` or `auto_fix` is on.
 
 
 Action = TaskKind | Idle
@@ -45,6 +51,14 @@ class Reason(StrEnum):
     STALE_BLOCK = "stale-block"
     NOT_A_REVIEW = "not-a-review"
     VERDICT_MISMATCH = "verdict-mismatch"
+
+    # With `auto_fix`.
+    CI_FAILED = "ci-failed"
+    FEEDBACK = "feedback"
+    CI_PENDING = "ci-pending"
+    QUIET_PERIOD = "quiet-period"
+    UNRESOLVED = "unresolved"
+    AWAITING_MERGE = "awaiting-merge"
 
     # What can stand in the way.
     BUSY = "busy"
@@ -73,6 +87,18 @@ class Reason(StrEnum):
     OVERDUE = "overdue"
     GAVE_UP = "gave-up"
     CANCELLED = "cancelled"
+    CHANGED = "changed"
+
+
+class Blocker(StrEnum):
+    """What keeps a PR from being merged."""
+
+    CONFLICT = "conflict"
+    CI_FAILED = "ci-failed"
+    CI_PENDING = "ci-pending"
+    CHANGES_REQUESTED = "changes-requested"
+    OPEN_THREADS = "open-threads"
+    STALE_APPROVAL = "stale-approval"
 
 
 class Outcome(StrEnum):
@@ -89,4 +115,9 @@ class Outcome(StrEnum):
 
 
 LOCAL_WORK = {Reason.DIRTY_WORKTREE, Reason.UNPUSHED_COMMITS}
-FINAL = {Reason.READY, Reason.CLOSED}  # These are true even while an agent or a person is at work on the PR.
+AWAITS_MERGE = {Reason.READY, Reason.AWAITING_MERGE}  # Only the PR's blockers are left.
+# These are retried with back-off, whether or not the PR is followed.
+TEMPORARY = {
+    *(Reason.BUSY, Reason.TAKEN_OVER, Reason.HEAD_MOVED, Reason.USAGE_LIMIT, Reason.BUDGET),
+    *(Reason.FORGE_UNREACHABLE, Reason.NOT_FOUND, Reason.GIT_FAILED, Reason.INTERNAL_ERROR),
+}

@@ -19,6 +19,7 @@ ALL = "prm:prs"
 ALIASES = "prm:aliases"  # For each name of a repository, the one that its records are kept under.
 DUE = "prm:due:"  # Followed by a queue's name. Each member is a job's id and its record's key.
 WATCHED = "prm:watched:"  # Followed by a box.
+CHECKS_AWAITED = "prm:checks:"  # Followed by a box. Each key's score is when the watch stops asking.
 
 
 class UnreadableRecord(Problem):
@@ -109,6 +110,10 @@ def _write_indexes(pipe: Pipeline, queues: Queues, before: Sequence[Record], aft
         pipe.srem(WATCHED + box, key)
     for box, key in watched([after]) - watched(before):
         pipe.sadd(WATCHED + box, key)
+    for box, key in watched([old for old in before if old.watch_checks_until]):
+        pipe.zrem(CHECKS_AWAITED + box, key)
+    for box, key in watched([after]) if after.watch_checks_until else ():
+        pipe.zadd(CHECKS_AWAITED + box, {key: after.watch_checks_until})
 
 
 def _write_spend(pipe: Pipeline, before: Sequence[Record], after: Record) -> None:

@@ -18,7 +18,7 @@ from enqueue.ledger.on_orders import has_claimed_launch
 from enqueue.ledger.orders import Order
 from enqueue.ledger.queues import QueueName, Queues
 from enqueue.ledger.records import Record
-from enqueue.ledger.storage import ALIASES, ALL, DUE, RECORD, WATCHED, UnreadableRecord, parse
+from enqueue.ledger.storage import ALIASES, ALL, CHECKS_AWAITED, DUE, RECORD, WATCHED, UnreadableRecord, parse
 from enqueue.ledger.transitions import Superseded, apply
 from enqueue.settings import Settings
 from enqueue.targets import Target, number_of, repo_of
@@ -143,6 +143,10 @@ class Ledger:
     def watched(self) -> list[str]:
         """The keys of this box's PRs that have a routine tick or an agent."""
         return self._members(WATCHED + self.box)
+
+    def awaiting_checks(self) -> list[str]:
+        """Those of the watched PRs whose checks may finish at any moment."""
+        return [key.decode() for key in self.redis.zrangebyscore(CHECKS_AWAITED + self.box, time.time(), "inf")]
 
     def forget_expired(self) -> None:
         # In one script, so that a PR which is enqueued again meanwhile stays listed.

@@ -43,6 +43,7 @@ def _handle(record: Record, event: Event, now: float) -> None:
         case events.ClockSetBack():
             record.launch = record.launch and restarted(record.launch, now)
             record.active_at, record.waiting_since = min(record.active_at, now), min(record.waiting_since, now)
+            record.changed_at = min(record.changed_at, now)
             record.ordered_at = {slot: at for slot, at in record.ordered_at.items() if at <= now}
 
 

@@ -64,8 +64,9 @@ def test_a_thread_is_answered_and_resolved_where_the_forge_can(forge, pull):
     thread = forge.feedback(read).threads[1]
     forge.reply(read, thread, "Because.")
     forge.resolve(read, thread)
-    assert [note.body for note in data.notes] == (["Why?", "Because."] if forge.can_reply else ["Why?"])
-    assert (data.resolved, other.resolved) == (forge.can_reply, False)
+    assert [note.body for note in data.notes] == (["Why?", "Because."] if thread.takes_replies else ["Why?"])
+    assert (data.resolved, other.resolved) == (thread.takes_replies, False)
+    assert thread.takes_replies == (forge.repo.forge != "gitea")
 
 
 def test_a_status_replaces_the_others_and_is_written_once(world, forge, pull):

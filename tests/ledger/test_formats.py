@@ -37,7 +37,10 @@ def test_a_record_of_format_1_opens_whole():
     assert [(run.id, run.kind, run.cost_usd, run.outcome) for run in new.runs] == [
         (run["id"], run["action"], run["cost_usd"], run["outcome"]) for run in old["runs"]
     ]
-    assert (new.launch.phase.name, new.running.baseline.model_dump()) == ("running", old["launch"]["baseline"])
+    assert (new.launch.phase.name, new.running.baseline.model_dump(exclude_unset=True)) == (
+        "running",
+        old["launch"]["baseline"],
+    )
     assert [str(entry.report) for entry in new.timeline] == [e["message"].replace(" · ", " ") for e in old["events"]]
     assert [remedy.kind for remedy in new.runs[0].report.remedies] == ["transcript", "take-over"]
 

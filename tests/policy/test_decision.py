@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.builders import Pull, decision_cases
-from tests.support.reading import reading_of, verdict
+from tests.support.reading import reading_of, settings_of, verdict
 from worker.policy.decision import decide
 
 OLD = "b" * 40
@@ -31,24 +31,25 @@ def test_case(case):
     ],
 )
 def test_auto_review(pull, expected):
-    assert str(decide(reading_of(pull), "fix", auto_review=True)).startswith(f"{expected}:")
+    assert str(decide(reading_of(pull), "fix", settings_of(auto_review=True))).startswith(f"{expected}:")
 
 
 def test_unknown_mergeability_matters_only_below_the_merge_row():
     unsure = {
-        step: decide(reading_of(Pull(mergeable="unknown").step(step)), "fix").unsure for step in ("ship", "review")
+        step: decide(reading_of(Pull(mergeable="unknown").step(step)), "fix", settings_of()).unsure
+        for step in ("ship", "review")
     }
     assert unsure == {"ship": True, "review": False}
-    assert not decide(reading_of(Pull(mergeable="unknown", draft=True)), "fix").unsure
+    assert not decide(reading_of(Pull(mergeable="unknown", draft=True)), "fix", settings_of()).unsure
 
 
 @pytest.mark.parametrize("step", ["ship", "fix"])
 def test_an_awaiting_line_gives_the_fallback(step):
-    [remedy] = decide(reading_of(Pull().step(step)), "fix").report.remedies
+    [remedy] = decide(reading_of(Pull().step(step)), "fix", settings_of()).report.remedies
     assert remedy.command == "enqueue-monitor 123 --role review --delay 0"
 
 
 def test_a_block_skipped_for_its_author_names_the_account_and_the_setting():
     pull = Pull().step("ship").step("review", trusted=False, author="review-bot[bot]")
-    message = decide(reading_of(pull), "fix").report.text
+    message = decide(reading_of(pull), "fix", settings_of()).report.text
     assert "review-bot[bot]" in message and "trusted_authors" in message

@@ -1,5 +1,6 @@
 """What `post` writes is text, and reads back as it was written."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from enqueue.errors import Problem
 from tests.support.builders import Note, Pull, body
 from tests.support.reading import reading_of
-from worker.policy.findings import Finding, Trust, open_findings
+from worker.policy.finding import Finding
 from worker.policy.posts import Item, Post, compose, read_post
 from worker.policy.pull import Comment, Feedback, Thread
 from worker.skills.reports import check_answers, parse_report
@@ -57,15 +58,16 @@ def test_it_reads_back_as_written_across_parts():
 
 
 def said(author, text="Rename this.", id=None):
-    return Comment(datetime.now(UTC), author, author == "me", text, id=id or f"{author} {text}", is_mine=author == "me")
+    who = {"is_mine": author == "me", "is_listed": author == "listed"}
+    return Comment(datetime.now(UTC), author, author == "me", text, id=id or f"{author} {text}", **who)
 
 
 def open_in(*comments, resolved=False, requests=(), plain=()):
     reading = reading_of(Pull())
     pull = type(reading.pull)(**vars(reading.pull) | {"author": "me", "comments": list(plain)})
     threads = [Thread("t", "a.py", 3, resolved, list(comments))] if comments else []
-    trust = Trust(pull, Feedback(threads, list(requests), frozenset({"teammate"})), ["Listed"])
-    return open_findings(type(reading)(pull, [], []), trust)
+    reading = replace(reading, pull=pull, feedback=Feedback(threads, list(requests), frozenset({"teammate"})))
+    return [each.finding for each in reading.candidates if each.is_open]
 
 
 @pytest.mark.parametrize(

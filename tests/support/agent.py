@@ -1,7 +1,7 @@
 """A scripted `claude`. It keeps a record of its own, which tests count launches from.
 
-`$AGENT_DIR/script.json` gives the steps for each prompt, under `"fix 123"`, `"fix"`, `"review"` or `"check"`,
-and under `"resume"` if a resumed run is to differ.
+`$AGENT_DIR/script.json` gives the steps for each prompt, under `"fix 123"`, `"fix"`, `"review"`, `"check"` or
+`"repair"`, and under `"resume"` if a resumed run is to differ.
 A step is the name of a method of `Agent`, or a list of that name and its arguments.
 """
 
@@ -16,18 +16,19 @@ from pathlib import Path
 
 FOLDER = Path(os.environ["AGENT_DIR"])
 USUAL = {"fix": ["push", ["step", "fix"]], "review": [["step", "review"]], "check": [["step", "ready"]]}
+USUAL["repair"] = ["commit", "answer"]
 
 
 class Agent:
     def __init__(self, script):
         prompt = next(word for word in sys.argv if word.startswith("/") and " " in word and word != sys.argv[0])
         skill, number, *check = prompt.split()
-        self.action, self.pr = "fix" if skill == "/fix" else "check" if check else "review", int(number)
+        self.action, self.pr = "check" if check else skill.removeprefix("/").removeprefix("pr-"), int(number)
         self.script, self.cost = script, 0.25
 
     def run(self):
         signal.signal(signal.SIGINT, self.interrupted)
-        self.emit({"type": "system", "subtype": "init", "slash_commands": ["fix", "pr-review"]})
+        self.emit({"type": "system", "subtype": "init", "slash_commands": ["fix", "pr-review", "repair"]})
         resumes = "--resume" in sys.argv
         self.record("start", arguments=sys.argv[1:], folder=os.getcwd(), environment=dict(os.environ), resumes=resumes)
         steps = self.script.get(f"{self.action} {self.pr}", self.script.get(self.action, USUAL[self.action]))
@@ -72,6 +73,20 @@ class Agent:
 
     def push(self):
         self.shell(f"echo {os.getpid()} >> fixed.txt && git add fixed.txt && git commit -qm Fix && git push -q")
+
+    def commit(self):
+        """This also concludes a merge that is under way, markers and all."""
+        self.shell(f"echo {os.getpid()} >> fixed.txt && git add --all && git commit -qm Repair")
+
+    def answer(self, outcome="fixed", text="It is dealt with."):
+        """Give every finding the same answer, through `post`."""
+        listing = subprocess.check_output(["pr-monitor", "findings", str(self.pr), "--json"])
+        findings = json.loads(listing)["findings"]
+        self.record("findings", findings=findings)
+        report = {"summary": "Done.", "answers": [{"id": f["id"], "outcome": outcome, "text": text} for f in findings]}
+        command = ["pr-monitor", "post", self.action, str(self.pr), "--report", "-"]
+        done = subprocess.run(command, input=json.dumps(report), capture_output=True, text=True)
+        self.record("posted", said=done.stdout + done.stderr)
 
     def forge(self, **order):
         from urllib.request import urlopen

@@ -4,7 +4,7 @@ from enqueue.ledger import events
 from enqueue.ledger.orders import Order
 from enqueue.ledger.records import Record, Run
 from enqueue.ledger.reports import report
-from enqueue.ledger.states import FINAL, Outcome
+from enqueue.ledger.states import Outcome
 from enqueue.ledger.transitions import apply
 from enqueue.settings import Settings
 from enqueue.targets import Checkout, Repo, Target
@@ -36,16 +36,14 @@ class Followed:
     def assess(self, reading, role, launch=None):
         """The decision, and the run that it resumes. No git is asked, so a head that moved is taken for our own."""
         record, run = self.record, self.record.last_run
-        resumed = (
-            run and run.to_resume and run.role == role and decision_to_resume(run, reading, self.settings.auto_review)
-        )
-        decision = resumed or decide(reading, role, self.settings.auto_review)
-        if decision.reason in FINAL:
+        resumed = run and run.to_resume and run.role == role and decision_to_resume(run, reading, self.settings)
+        decision = resumed or decide(reading, role, self.settings)
+        if events.holds_during_a_launch(decision, record.model_copy(update={"launch": None}) if launch else record):
             return decision, None
         obstacle = events.busy(record) if record.launch is not launch else obstacles.takeover(record, reading)
         if not obstacle and decision.task and not resumed:
-            obstacle = obstacles.already_tried(record, decision.task, reading)
-            obstacle = obstacle or (decision.task in AGENTS and obstacles.run_limit(record, decision.task))
+            obstacle = obstacles.already_tried(record, decision, reading)
+            obstacle = obstacle or (decision.task in AGENTS and obstacles.run_limit(record, decision.task, reading))
         return obstacle or decision, run if resumed else None
 
     def tick(self, pull=None, obstacle=None, role=None):
@@ -68,13 +66,13 @@ class Followed:
             kind=decision.task,
             role=launch.role,
             box="default",
-            claim=earlier.claim if earlier else claim_of(decision.task, reading),
+            claim=earlier.claim if earlier else claim_of(decision, reading),
             folder="/workspace",
             started_at=self.now,
             budget_usd=25,
             attempt=earlier.attempt + 1 if earlier else 1,
             session=earlier and earlier.session,
-            baseline=earlier.baseline if earlier else baseline_of(reading),
+            baseline=earlier.baseline if earlier else baseline_of(decision, reading),
         )
         return self.apply(events.RunStarted(launch.id, decision, run)).last_run
 

@@ -1,25 +1,50 @@
 """From the stand-ins' pull requests to the product's, directly or through a forge adapter."""
 
+import time
+from dataclasses import replace
 from datetime import datetime
 
 from enqueue.checkout import find_checkout
 from enqueue.config import Config
+from enqueue.settings import Settings
+from tests.support.dialects.common import PUSHERS, opinions
 from worker.forges.registry import open_forge
 from worker.policy.decision import decide
-from worker.policy.pull import Comment, PullRequest
+from worker.policy.pull import Ci, CiCheck, Comment, Feedback, PullRequest, Thread
 from worker.policy.reading import read_blocks
 
 
 def _comment_of(note):
-    edited_at = note.edited_at and datetime.fromisoformat(note.edited_at)
-    return Comment(datetime.fromisoformat(note.created_at), note.login, note.trusted, note.body, edited_at)
+    at, edited_at = datetime.fromisoformat(note.created_at), note.edited_at and datetime.fromisoformat(note.edited_at)
+    return Comment(at, note.login, note.trusted, note.body, edited_at, str(note.id), is_mine=note.login == "me")
 
 
-def reading_of(pull, other_names=()):
+def _feedback_of(pull):
+    threads = [Thread(str(t.id), t.path, t.line, t.resolved, list(map(_comment_of, t.notes))) for t in pull.threads]
+    requests = [_comment_of(note) for note in opinions(pull).values() if note.state == "changes_requested"]
+    return Feedback(threads, requests, frozenset(PUSHERS))
+
+
+def _ci_of(pull):
+    latest = {check.name: check for check in pull.checks if check.head == pull.head}
+    checks = [
+        CiCheck(each.name, each.state, str(each.id), finished_at=datetime.fromisoformat(each.at), can_rerun=True)
+        for each in latest.values()
+    ]
+    on_base = {check.name: check.state for check in pull.base_checks}
+    return Ci(checks, frozenset(name for name, state in on_base.items() if state == "failed"), was_read=True)
+
+
+def reading_of(pull, other_names=(), conflicts=None, at=None):
     same = ("repo", "number", "title", "state", "draft", "fork", "mergeable", "branch", "base", "labels", "head")
-    fields = {name: getattr(pull, name) for name in same} | {"url": "", "updated_at": ""}
+    fields = {name: getattr(pull, name) for name in (*same, "author")} | {"url": "", "updated_at": ""}
     comments = list(map(_comment_of, pull.notes))
-    return read_blocks(PullRequest(**fields, comments=comments, other_names=frozenset(other_names)))
+    reading = read_blocks(PullRequest(**fields, comments=comments, other_names=frozenset(other_names)))
+    return replace(reading, feedback=_feedback_of(pull), ci=_ci_of(pull), conflicts=conflicts, at=at or time.time())
+
+
+def settings_of(**values):
+    return Settings.model_construct(home=None, **values)
 
 
 def forge_of(world, repo="acme/widgets"):
@@ -27,8 +52,8 @@ def forge_of(world, repo="acme/widgets"):
     return open_forge(find_checkout(str(world.checkout_of(repo)), None, config), config)
 
 
-def verdict(reading, role="fix", auto_review=False):
-    decision = decide(reading, role, auto_review)
+def verdict(reading, role="fix", **settings):
+    decision = decide(reading, role, settings_of(**settings))
     return {"action": decision.action, "reason": decision.reason, "round": reading.round}
 
 

@@ -7,15 +7,15 @@ from argparse import Namespace
 from typing import Any
 
 from enqueue.errors import Problem
-from worker.assess import read
 from worker.cli.lookup import target_of
 from worker.policy.blocks import STEPS, NotCanonical, block_for
+from worker.reader import read_only_blocks
 
 
 def main(args: Namespace) -> int:
     steps = _steps(args)
     given = {name: _json(name, getattr(args, name)) for name in ("findings", "ci", "oos")}
-    reading = read(target_of(args))
+    reading = read_only_blocks(target_of(args))
     pull = reading.pull
     if args.head is not None and not (len(args.head) >= 7 and pull.head.startswith(args.head.lower())):
         raise Problem(

@@ -89,7 +89,9 @@ class Forge(ABC):
         known = [name for name in names if name]
         listed = {name.lower() for name in self.settings.trusted_authors} & {name.lower() for name in known}
         author = known[0] if known else DELETED_ACCOUNT
-        return Comment(created_at, author, trusted or is_mine or bool(listed), body, edited_at, id, is_mine, bool(listed))
+        return Comment(
+            created_at, author, trusted or is_mine or bool(listed), body, edited_at, id, is_mine, bool(listed)
+        )
 
 
 def with_names(pull: PullRequest, names: Iterable[str]) -> PullRequest:

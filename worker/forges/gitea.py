@@ -95,7 +95,8 @@ class Gitea(GiteaWrites):
         resolved = {comment.pull_request_review_id for comment in comments if comment.resolver}
         first = comments[0]
         line = first.position or first.original_position or None
-        return Thread(str(first.id), first.path, line, resolved == reviews, list(map(self._comment_of, comments)))
+        said = list(map(self._comment_of, comments))
+        return Thread(str(first.id), first.path, line, resolved == reviews, said, takes_replies=False)
 
     def _read(self, number: int) -> PullRequest:
         pull, mergeable = self._settled(number)

@@ -12,7 +12,6 @@ _NEW_LABEL_COLOUR = "#ededed"
 
 class GiteaWrites(HttpForge):
     comment_limit = description_limit = 2_000_000
-    can_reply = False
 
     def add_comment(self, pull: PullRequest, text: str) -> None:
         self.http.write("POST", f"{_issue_path(pull)}/comments", {"body": text})

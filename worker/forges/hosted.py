@@ -48,7 +48,6 @@ class HttpForge(Forge):
     slug_pattern: ClassVar[str] = r"[\w.-]{1,100}/[\w.-]{1,100}"
     comment_limit: ClassVar[int]  # In characters.
     description_limit: ClassVar[int]
-    can_reply: ClassVar[bool] = True
     labels_ignore_case: ClassVar[bool] = False
 
     def __init__(self, checkout: Checkout, config: Config) -> None:

@@ -37,7 +37,7 @@ class Script(Forge):
         return {}  # No verb lists pull requests.
 
     def feedback(self, pull: PullRequest) -> Feedback:
-        return Feedback([], [], frozenset())  # No verb tells of reviews.
+        return Feedback()  # No verb tells of reviews.
 
     def account(self) -> str:
         return f"the script's own login, for {self._verb('repo-slug')}"

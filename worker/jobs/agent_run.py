@@ -38,7 +38,7 @@ def see_agent_through(job: Job[Launch], agent_run: Run, place: Workplace) -> End
     """If it turns out that no agent was started, the claim is given back."""
     settings, transcript = job.settings, transcript_of(agent_run.id, context().service.home)
     first_attempt, head = job.record.runs[-agent_run.attempt], agent_run.baseline.head if agent_run.baseline else ""
-    assignment = Assignment(first_attempt.id, job.target.key, AGENTS[agent_run.kind].block, head)
+    assignment = Assignment(first_attempt.id, job.target.key, AGENTS[agent_run.kind].posts, head)
     environment = place.environment | assignment.as_environment() | {RUN_VARIABLE: str(transcript)}
     harness: AbstractContextManager[Harness] = nullcontext(own_skill_harness(environment, settings))
     if is_built_in(agent_run.kind, settings):

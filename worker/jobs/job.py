@@ -11,10 +11,11 @@ from enqueue.ledger.records import Launch, Record, Tick
 from enqueue.ledger.transitions import Superseded
 from enqueue.targets import Repo, Target
 from enqueue.text import plain
-from worker.assess import read, require_checkout
+from worker.assess import require_checkout
 from worker.context import context, log
 from worker.policy.pull import PullRequest
 from worker.policy.reading import Reading
+from worker.reader import read
 
 Work = TypeVar("Work", Tick, Launch)
 

@@ -2,7 +2,6 @@
 
 from enqueue.ledger.events import Judged, Posted
 from enqueue.ledger.records import Launch, Run
-from worker.assess import read
 from worker.context import context
 from worker.faults import FORESEEN, decision_for
 from worker.jobs.job import Job, rq_job
@@ -10,6 +9,7 @@ from worker.policy.messages import PULL
 from worker.policy.reading import Reading
 from worker.policy.summary import summary_of
 from worker.policy.tasks import posted_by
+from worker.reader import read
 from worker.workspace.pool import workspace_at
 
 

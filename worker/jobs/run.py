@@ -16,7 +16,7 @@ from enqueue.ledger.events import (
     RunStarted,
 )
 from enqueue.ledger.records import Launch, Merging, Record, Run, Running
-from enqueue.ledger.states import Idle, Reason, TaskKind
+from enqueue.ledger.states import TaskKind
 from enqueue.ledger.transitions import Superseded
 from enqueue.targets import repo_of
 from worker.assess import Assessment, assess, budget_for, ledger_obstacle, local_work
@@ -30,9 +30,10 @@ from worker.policy.summary import summary_of
 from worker.policy.tasks import AGENTS, TASKS, baseline_of, claim_of
 from worker.workplace import Request, Workplace, workplace
 from worker.workspace.errors import HeadMoved, InUse
+from worker.workspace.git import Git
 from worker.workspace.guards import LocalWork
-from worker.workspace.merge import merge_base, push_merge
-from worker.workspace.unfinished import fingerprint
+from worker.workspace.merge import merge_base, push_merge, start_merge
+from worker.workspace.unfinished import discard_changes, fingerprint
 
 STALE_AFTER = 2
 
@@ -88,7 +89,8 @@ def _act(job: Job[Launch], reading: Reading) -> str:
     with _occupy(f"{repo_of(job.record.key)} {reading.pull.branch}"), workplace(request, seen.resumes) as place:
         if kind not in AGENTS:
             return _merge(job, seen, seen.local, place)
-        agent_run = _claim_run(job, seen, kind, place)
+        with _conflict_laid_out(seen, seen.local, place):
+            agent_run = _claim_run(job, seen, kind, place)
         job.say(f"{kind} {'resumed' if seen.resumes else 'started'} in {agent_run.folder}")
         ending = see_agent_through(job, agent_run, place)
         needs_fingerprint = not (place.is_a_workspace and ending[1].skill)
@@ -99,13 +101,13 @@ def _act(job: Job[Launch], reading: Reading) -> str:
 def _merge(job: Job[Launch], seen: Assessment, local: LocalWork, place: Workplace) -> str:
     job.apply(Preparing(job.id, TASKS[TaskKind.MERGE].doing))
     commit = merge_base(place.folder, local, place.environment, job.settings.agent_timeout)
-    _claim(job, seen, lambda: MergeStarted(job.id, seen.decision, claim_of(TaskKind.MERGE, seen.reading), commit))
+    _claim(job, seen, lambda: MergeStarted(job.id, seen.decision, claim_of(seen.decision, seen.reading), commit))
     push_merge(place.folder, place.environment, job.settings.agent_timeout)
     return _enter_merge(job, seen.reading, commit)
 
 
 def _enter_merge(job: Job[Launch], reading: Reading, commit: str) -> str:
-    decision = Decision(Idle.HOLD, Reason.BASE_MERGED, merged(reading, commit))
+    decision = merged(reading, commit, job.settings)
     job.apply(Decided(job.id, decision, summary_of(reading)))
     return job.say(decision)
 
@@ -120,13 +122,13 @@ def _claim_run(job: Job[Launch], seen: Assessment, kind: TaskKind, place: Workpl
             kind=kind,
             role=job.work.role,
             box=context().ledger.box,
-            claim=earlier.claim if earlier else claim_of(kind, seen.reading),
+            claim=earlier.claim if earlier else claim_of(seen.decision, seen.reading),
             folder=str(place.folder),
             started_at=time.time(),
             budget_usd=budget_for(job.target, kind, job.record, seen),
             attempt=earlier.attempt + 1 if earlier else 1,
             session=earlier.session if earlier and place.is_as_left else None,
-            baseline=earlier.baseline if earlier else baseline_of(seen.reading, tree),
+            baseline=earlier.baseline if earlier else baseline_of(seen.decision, seen.reading, tree),
         )
         return RunStarted(job.id, seen.decision, new, place.remarks)
 
@@ -149,6 +151,20 @@ def _claim(job: Job[Launch], seen: Assessment, event: Callable[[], Event]) -> Re
 
     with _lock:
         return job.apply(event(), check)
+
+
+@contextmanager
+def _conflict_laid_out(seen: Assessment, local: LocalWork, place: Workplace) -> Iterator[None]:
+    """A repair gets the merge under way. If it comes to no claim, that would pass for somebody's work."""
+    if seen.decision.task != TaskKind.REPAIR or seen.reading.conflicts is None or place.is_as_left:
+        yield
+        return
+    try:
+        start_merge(place.folder, local)
+        yield
+    except BaseException:
+        discard_changes(Git(place.folder))
+        raise
 
 
 @contextmanager

@@ -19,7 +19,8 @@ def tick(job: Job[Tick]) -> str:
         return f"still {job.apply(StillHeld(job.id)).reason}"
     try:
         reading = job.read_pull()
-        decided = assess(job.target, job.work.role, reading, job.record).as_event(job.id, job.record)
+        guarded = None if job.work.only_observes else job.record
+        decided = assess(job.target, job.work.role, reading, guarded).as_event(job.id, job.record)
     except FORESEEN as error:
         decided = Decided(job.id, decision_for(error, job.record), pull=None)
     return job.say(job.apply(decided).status)

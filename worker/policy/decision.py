@@ -1,19 +1,17 @@
-"""The decision: a pure function of the pull request and the role, for ticks and `explain` alike."""
+"""The decision: a pure function of the pull request, the role and the settings, for ticks and `explain` alike."""
 
 from dataclasses import dataclass
 
 from enqueue.ledger.events import Decision
 from enqueue.ledger.states import Action, Idle, Reason, Role, TaskKind
+from enqueue.settings import Settings
+from worker.policy.blockers import stale_approval
 from worker.policy.blocks import MAX_ROUNDS
 from worker.policy.messages import explain, what_is_missing
 from worker.policy.reading import Reading
+from worker.policy.repairs import is_repairable, repair_decision
 
 Rule = tuple[bool, Action, Reason]
-_WITH_AUTO_REVIEW = {
-    Reason.AWAITING_REVIEW: TaskKind.REVIEW,
-    Reason.STALE_BLOCK: TaskKind.REVIEW,
-    Reason.AWAITING_CHECK: TaskKind.CHECK,
-}
 
 
 @dataclass(frozen=True)
@@ -24,12 +22,22 @@ class Check:
     ok: bool
 
 
-def decide(reading: Reading, role: Role, auto_review: bool = False) -> Decision:
+def decide(reading: Reading, role: Role, settings: Settings) -> Decision:
+    decision = _by_the_table(reading, role, settings)
+    return (role == Role.FIX and repair_decision(reading, decision, settings)) or decision
+
+
+def _by_the_table(reading: Reading, role: Role, settings: Settings) -> Decision:
     pull, labels = reading.pull, reading.pull.statuses
-    ok = {check.name: check.ok for check in checks(reading, Role.FIX, auto_review)}
+    ok = {check.name: check.ok for check in checks(reading, Role.FIX, settings.auto_review)}
     gate = all(check.ok for check in _gate_checks(reading))
+    is_conflicting = pull.mergeable == "conflicting"
+    may_act_on_ready = not ok["not ready"] and role == Role.FIX and is_repairable(reading)
+    needs_a_new_approval = settings.auto_review and bool(stale_approval(reading)) and not is_conflicting
     # The first rule that applies wins.
     first_rules: list[Rule] = [
+        (may_act_on_ready and is_conflicting and "conflicts" in settings.repairs, TaskKind.MERGE, Reason.CONFLICTING),
+        (may_act_on_ready and needs_a_new_approval, TaskKind.REVIEW, Reason.AUTO),
         (not ok["not ready"], Idle.STOP, Reason.READY),
         (not ok["state"], Idle.STOP, Reason.CLOSED),
         (not ok["round"], Idle.STOP, Reason.ROUND_LIMIT),
@@ -39,7 +47,7 @@ def decide(reading: Reading, role: Role, auto_review: bool = False) -> Decision:
         (role == Role.REVIEW, TaskKind.REVIEW, Reason.REQUESTED),
         (not ok["draft"], Idle.WAIT, Reason.DRAFT),
         (gate, TaskKind.FIX, Reason.GATE_PASSED),
-        (pull.mergeable == "conflicting" and "in-progress" not in labels, TaskKind.MERGE, Reason.CONFLICTING),
+        (is_conflicting and "in-progress" not in labels, TaskKind.MERGE, Reason.CONFLICTING),
     ]
     rules_without_a_conflict: list[Rule] = [
         ("needs-review-again" in labels, Idle.WAIT, Reason.AWAITING_REVIEW),
@@ -52,9 +60,12 @@ def decide(reading: Reading, role: Role, auto_review: bool = False) -> Decision:
     ]
     rule = next(rule for rule in (*first_rules, *rules_without_a_conflict) if rule[0])
     _, action, reason = rule
-    unsure = pull.mergeable == "unknown" and rule in rules_without_a_conflict
-    if _wants_auto_review(reading, auto_review) and reason in _WITH_AUTO_REVIEW:
-        action, reason = _WITH_AUTO_REVIEW[reason], Reason.AUTO
+    depends_on_conflict = rule in rules_without_a_conflict or (reason == Reason.READY and is_repairable(reading))
+    unsure = pull.mergeable == "unknown" and depends_on_conflict
+    if _wants_auto_review(reading, settings.auto_review) and (kind := _review_for(reason, reading)):
+        action, reason = kind, Reason.AUTO
+    elif reason == Reason.NO_FIX_LABEL and settings.repairs and not labels and not reading.counted:
+        reason = Reason.AWAITING_MERGE
     is_awaiting = reason in (Reason.AWAITING_REVIEW, Reason.AWAITING_CHECK)
     if_overdue = what_is_missing(reading) if is_awaiting else None
     return Decision(action, reason, explain(action, reason, reading), unsure, if_overdue=if_overdue)
@@ -92,3 +103,17 @@ def _gate_checks(reading: Reading) -> list[Check]:
 
 def _wants_auto_review(reading: Reading, auto_review: bool) -> bool:
     return auto_review and not (reading.fresh and reading.fresh.kind == "pr-review")
+
+
+def _review_for(reason: Reason, reading: Reading) -> TaskKind | None:
+    """What `auto_review` starts in place of a wait or a hold."""
+    if reason == Reason.AWAITING_CHECK:
+        return TaskKind.REVIEW if has_moved_since_the_fix(reading) else TaskKind.CHECK
+    has_no_status = reason == Reason.NO_FIX_LABEL and not reading.pull.statuses
+    return TaskKind.REVIEW if has_no_status or reason in (Reason.AWAITING_REVIEW, Reason.STALE_BLOCK) else None
+
+
+def has_moved_since_the_fix(reading: Reading) -> bool:
+    """Then a check of the fix would leave new commits unread."""
+    fix = reading.last("fix")
+    return fix is not None and fix.block.head_sha != reading.pull.head

@@ -3,13 +3,17 @@
 from collections.abc import Callable
 from functools import partial
 
+from enqueue.ledger.events import Decision
 from enqueue.ledger.reports import Remedy, Report, follow_again, report, review_now
-from enqueue.ledger.states import Action, Idle, Reason
+from enqueue.ledger.states import AWAITS_MERGE, Action, Blocker, Idle, Reason
+from enqueue.settings import Settings
+from worker.policy.blockers import blockers
 from worker.policy.reading import Reading
 
 PULL = "Your checkout needs a git pull."
 _LINES = {
-    Reason.READY: "It is labelled ready. Merge it when you like.",
+    Reason.READY: "It is labelled ready.",
+    Reason.AWAITING_MERGE: "It has nothing to repair.",
     Reason.CLOSED: "It is {state}.",
     Reason.ROUND_LIMIT: "It has had {round} rounds of fixes. Read what is left, and finish it by hand.",
     Reason.NEEDS_HUMAN: "The newest block ({verdict}) asks for a person.",
@@ -39,6 +43,8 @@ _REMEDIES: dict[Reason, Callable[[int], Remedy]] = {
 
 def explain(action: Action, reason: Reason, reading: Reading) -> Report:
     pull, newest = reading.pull, reading.newest
+    if reason in AWAITS_MERGE:
+        return report(_before_the_merge(reason, reading))
     line = _LINES[reason].format(
         action=action,
         state=pull.state,
@@ -63,10 +69,27 @@ def what_is_missing(reading: Reading) -> Report:
     return report(distrust + line, review_now(reading.pull.number, "For a review now"))
 
 
-def merged(reading: Reading, commit: str) -> Report:
+def merged(reading: Reading, commit: str, settings: Settings) -> Decision:
     pull = reading.pull
     line = f"Merged {pull.base} into {pull.branch} as {commit[:7]}, and pushed it. {PULL}"
-    return report(line, review_now(pull.number, "It needs a new review"))
+    if "conflicts" in settings.repairs:  # The next tick says whether anything needs a person.
+        return Decision(Idle.WAIT, Reason.BASE_MERGED, report(line), retry_at=reading.at)
+    return Decision(Idle.HOLD, Reason.BASE_MERGED, report(line, review_now(pull.number, "It needs a new review")))
+
+
+def _before_the_merge(reason: Reason, reading: Reading) -> str:
+    if reading.pull.state != "open":
+        return f"It is {reading.pull.state}."
+    in_the_way = blockers(reading)
+    sentences = [_LINES[reason], *(["But it cannot be merged yet."] if in_the_way else []), *in_the_way.values()]
+    if Blocker.STALE_APPROVAL in in_the_way:
+        sentences.append("For a new review, switch the label to pr-status/needs-review-again.")
+    refusals = {"checks": reading.ci.was_refused, "review threads": reading.feedback.was_refused}
+    if unread := " or ".join(name for name, was_refused in refusals.items() if was_refused):
+        sentences.append(f"The token cannot read its {unread}, so look at those before you merge.")
+    elif not in_the_way:
+        sentences.append("Merge it when you like.")
+    return " ".join(sentences)
 
 
 def _distrust(reading: Reading) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
 from enqueue.ledger.events import Decision
+from enqueue.ledger.orders import OrderKind
 from enqueue.ledger.records import Record, Run
 from enqueue.ledger.reports import report, retry
 from enqueue.ledger.states import Idle, Outcome, Reason, TaskKind
@@ -36,24 +37,35 @@ def takeover(record: Record, reading: Reading) -> Decision | None:
     return Decision(Idle.WAIT, Reason.TAKEN_OVER, report("A person typed /fix.", hand_back), if_overdue=if_overdue)
 
 
-def already_tried(record: Record, kind: TaskKind, reading: Reading) -> Decision | None:
-    claim = claim_of(kind, reading)
+def already_tried(record: Record, decision: Decision, reading: Reading) -> Decision | None:
+    claim, last = claim_of(decision, reading), record.last_run
+    if decision.findings and last and last.baseline and set(decision.findings) <= set(last.baseline.findings):
+        claim = last.claim  # Some of its findings have gone since, and none is new.
     if claim not in record.claims:
         return None
-    said = f"A {kind} of {reading.pull.head[:7]} was already tried"
+    said = f"A {decision.action} of {reading.pull.head[:7]} was already tried"
     if outcomes := [run.outcome for run in record.runs if run.claim == claim]:
         said += f", and ended {outcomes[-1]}"
     return Decision(Idle.HOLD, Reason.ALREADY_TRIED, report(f"{said}.", retry(record.target.pr)))
 
 
-def run_limit(record: Record, kind: TaskKind) -> Decision | None:
+def run_limit(record: Record, kind: TaskKind, reading: Reading) -> Decision | None:
     """A resumed attempt is no new run. Nor is one that the provider refused, and that was never resumed."""
     limit = AGENTS[kind].limit
     alike = [run for run in record.runs if run.counts and AGENTS[run.kind].limit == limit]
-    count = len({run.claim for run in alike if run.outcome != Outcome.DEFERRED})
+    started = {run.claim: run.started_at for run in alike if run.outcome != Outcome.DEFERRED}
+    count = _repairs_in_a_row(record, list(started.values()), reading) if kind == TaskKind.REPAIR else len(started)
     if count < limit.most:
         return None
     return Decision(Idle.HOLD, Reason.RUN_LIMIT, report(f"It has had {count} {limit.of}.", retry(record.target.pr)))
+
+
+def _repairs_in_a_row(record: Record, started: list[float], reading: Reading) -> int:
+    """Since a person's last feedback or `retry`. The forge remembers them if the store is lost."""
+    retried = [at for slot, at in record.ordered_at.items() if slot.startswith(OrderKind.RETRY)]
+    since = max([*retried, *(each.at for each in reading.candidates if each.is_by_a_person)], default=0)
+    posted = {answer.repair for answer in reading.answers.values() if answer.repair and answer.at > since}
+    return max(len(posted), sum(at > since for at in started))
 
 
 def run_budget(settings: Settings, kind: TaskKind, spend: Spend, earlier_attempts: list[Run]) -> float:

@@ -88,7 +88,7 @@ def is_from_a_skill(comment: Comment) -> bool:
 def read_post(last: Comment, comments: list[Comment]) -> Post:
     """With its earlier parts. A comment that another skill wrote is all summary."""
     bodies = [last.body]
-    if ours := _PART.search(last.body):
+    if (ours := _PART.search(last.body)) and ours["parts"] != "1":
         tagged = ((_PART.search(each.body), each.body) for each in comments if each.trusted)
         same = {int(tag["part"]): body for tag, body in tagged if tag and tag.group(1, 2) == ours.group(1, 2)}
         bodies = [body for _, body in sorted((same | {int(ours["part"]): last.body}).items())]

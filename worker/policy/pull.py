@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -83,9 +83,12 @@ class Thread:
 class Feedback:
     """What people have said in their reviews, outside the protocol."""
 
-    threads: list[Thread]
-    requests: list[Comment]  # The formal reviews that request changes and still stand. The text may be empty.
-    can_push: frozenset[str]  # Those of the authors, here and in the PR's comments, who can push to the repository.
+    threads: list[Thread] = field(default_factory=list)
+    # The formal reviews that request changes and still stand. The text may be empty.
+    requests: list[Comment] = field(default_factory=list)
+    # Those of the authors, here and in the PR's comments, who can push to the repository.
+    can_push: frozenset[str] = frozenset()
+    was_refused: bool = False  # The token may not read it.
 
 
 @dataclass(frozen=True)
@@ -99,6 +102,18 @@ class CiCheck:
     summary: str = ""  # The forge's few words on it.
     finished_at: datetime | None = None
     can_rerun: bool = False
+
+
+@dataclass(frozen=True)
+class Ci:
+    checks: list[CiCheck] = field(default_factory=list)
+    failing_on_base: frozenset[str] = frozenset()  # By name.
+    was_read: bool = False
+    was_refused: bool = False  # The token may not read it.
+
+    @property
+    def is_pending(self) -> bool:
+        return any(check.state == "pending" for check in self.checks)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,19 @@
-"""Which of a PR's blocks count."""
+"""A PR as it was read, and which of its blocks count."""
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 
 from enqueue.targets import Branch
+from worker.policy.answers import PostedAnswer, posted_answers
 from worker.policy.blocks import KINDS, Block, NotCanonical, decode
+from worker.policy.commit_findings import check_candidates, conflict_candidate
+from worker.policy.feedback import FeedbackRules
+from worker.policy.finding import Candidate
 from worker.policy.markdown import CodeRanges
-from worker.policy.pull import Comment, PullRequest
+from worker.policy.pull import Ci, Comment, Feedback, PullRequest
 
 # No part can match `<`, so each attempt ends before the next begins: the search is linear.
 # A quotation may stand in a list item.
@@ -40,6 +45,22 @@ class Reading:
     pull: PullRequest
     counted: list[Counted]  # Oldest first.
     skipped: list[Skipped]
+    # The rest is read only where something depends on it.
+    feedback: Feedback = field(default_factory=Feedback)
+    ci: Ci = field(default_factory=Ci)
+    conflicts: list[str] | None = None  # The files that git cannot merge. Empty if only the forge can tell.
+    at: float = 0  # When it was read.
+
+    @cached_property
+    def answers(self) -> dict[str, PostedAnswer]:
+        return posted_answers(self.pull)
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        pull, answers = self.pull, self.answers
+        conflict = [] if self.conflicts is None else [conflict_candidate(pull, self.conflicts, answers)]
+        feedback = FeedbackRules(pull, self.feedback, answers).candidates()
+        return [*conflict, *check_candidates(pull, self.ci, answers), *feedback]
 
     @property
     def newest(self) -> Block | None:
@@ -63,7 +84,7 @@ class Reading:
         return next((found for found in reversed(self.counted) if found.block.kind in kinds), None)
 
 
-def read_blocks(pull: PullRequest) -> Reading:
+def read_blocks(pull: PullRequest, at: float = 0) -> Reading:
     counted, skipped = [], []
     for comment in _oldest_first(pull):
         for found in _blocks_in(comment):
@@ -73,7 +94,7 @@ def read_blocks(pull: PullRequest) -> Reading:
                 counted.append(Counted(found, comment, comment.created_at))
             else:
                 skipped.append(Skipped(comment, f"it belongs to {found.repo}#{found.pr}"))
-    return Reading(pull, _with_edits_in_order(counted), skipped)
+    return Reading(pull, _with_edits_in_order(counted), skipped, at=at)
 
 
 def unknown_names(pull: PullRequest) -> list[str]:

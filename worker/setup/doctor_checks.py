@@ -21,7 +21,7 @@ from worker.agent.sandbox import require_sandbox
 from worker.agent.skills import find_skill
 from worker.context import context
 from worker.forges.registry import open_forge
-from worker.policy.tasks import AGENTS, is_sandboxed
+from worker.policy.tasks import AGENTS, agents_in_use, is_built_in, is_sandboxed
 from worker.setup.trial_workspace import check_workspace
 from worker.workspace.git import Git
 
@@ -95,14 +95,16 @@ def _remote(top: str, remote: str) -> str:
 
 
 def _agent_checks(settings: Settings, top: str | None) -> Iterator[tuple[str, Callable[[], str]]]:
-    for program in dict.fromkeys((agent.own_command(settings) or ["claude"])[0] for agent in AGENTS.values()):
+    kinds = agents_in_use(settings)
+    for program in dict.fromkeys((AGENTS[kind].own_command(settings) or ["claude"])[0] for kind in kinds):
         yield os.path.basename(program), partial(_on_path, program)
-    skills = list(dict.fromkeys(filter(None, (skill_of(kind, settings) for kind in AGENTS))))
+    skills = list(dict.fromkeys(filter(None, (skill_of(kind, settings) for kind in kinds))))
     if skills and shutil.which("claude"):
         yield "login", _login
-    if any(is_sandboxed(kind, settings) for kind in AGENTS):
+    if any(is_sandboxed(kind, settings) for kind in kinds):
         yield "sandbox", _sandbox
-    for skill in skills if top and settings.skills == "own" else []:
+    own_skills = (skill_of(kind, settings) for kind in kinds if top and not is_built_in(kind, settings))
+    for skill in dict.fromkeys(filter(None, own_skills)):
         yield f"/{skill}", partial(_skill, skill, Path(str(top)))
     if skills and top:
         yield "permissions", partial(_permissions, Path(str(top)), settings)

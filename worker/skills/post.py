@@ -8,14 +8,21 @@ from enqueue.hook_orders import send
 from enqueue.targets import Checkout, Target
 from worker.agent.assignment import Assignment
 from worker.context import context
+from worker.forges.errors import Rejected, TokenRefused
 from worker.forges.hosted import HttpForge
 from worker.policy import posts
 from worker.policy.blocks import block_for
-from worker.policy.findings import finding_of, thread_prefix
-from worker.policy.pull import Comment
+from worker.policy.commit_findings import AFTER_A_RERUN, id_of_check
+from worker.policy.decision import has_moved_since_the_fix
+from worker.policy.feedback import awaits_our_reply, reply_key, thread_of, thread_prefix
+from worker.policy.finding import Finding
+from worker.policy.pull import CiCheck, Comment
+from worker.policy.reading import Reading
+from worker.reader import read_only_blocks
+from worker.skills.markers import MarkerCheck
+from worker.skills.open_findings import open_findings
 from worker.skills.push import Pusher
 from worker.skills.reports import PostKind, SkillReport, check_answers
-from worker.skills.situation import Situation
 from worker.workspace.git import Git, branch_ref
 
 _LABELS = {"changes-requested": "needs-fix", "approved": "ready"}  # The other verdicts are their labels' names.
@@ -35,22 +42,26 @@ class Poster:
         """Gives a line for each thing that the caller should know."""
         target = Target(checkout=self.checkout, pr=number or self._find_or_open_pull())
         answers = self.kind in ("fix", "repair")
-        situation = Situation.of(target, with_feedback=answers)
-        pull = situation.reading.pull
+        reading, findings = open_findings(target) if answers else (read_only_blocks(target), [])
+        findings = [finding for finding in findings if self.kind == "fix" or finding.source != "review"]
+        pull = reading.pull
         if pull.state != "open":
             raise Problem(f"{target} is {pull.state}, so nothing was posted")
-        head = self._reviewed_head(situation) if self.kind == "pr-review" else self.git("rev-parse", "HEAD")
+        head = self._reviewed_head(reading) if self.kind == "pr-review" else self.git("rev-parse", "HEAD")
 
-        if posted := self._already_posted(situation, head):
-            label = self._label_of(posted, situation)
+        if posted := self._already_posted(reading, head):
+            label = self._label_of(posted, reading)
         else:
             if answers:
-                check_answers(self.report, situation.findings, target.pr)
+                checks = self._checks(reading).items()
+                spent = [key for key, check in checks if not check.can_rerun or key.endswith(AFTER_A_RERUN)]
+                check_answers(self.report, findings, target.pr, cannot_rerun=spent)
             if self.kind != "pr-review":
-                head = self._push(situation)
-            label = self._comment(situation, head)
+                head = self._push(reading)
+            label = self._comment(reading, findings, head)
         if answers:
-            self._answer_threads(situation)
+            yield from self._rerun_checks(reading) if head == pull.head else []  # A push starts them by itself.
+            self._answer_threads(reading)
         if label:
             self.forge.set_status(pull, f"pr-status/{label}")
         yield f"Posted the {self.kind} of {head[:7]}{f', and set pr-status/{label}' if label else ''}: {pull.url}"
@@ -70,7 +81,7 @@ class Poster:
             raise Problem("nothing was posted, since the report has no title, which a new pull request needs")
         pusher = Pusher(self.git, self.checkout.remote, local)
         pusher.require_committed(everything=False)
-        pusher.push(sign=False)
+        pusher.push(sign=False, markers=None)
         self.git("config", f"branch.{local}.remote", self.checkout.remote)
         self.git("config", "--replace-all", f"branch.{local}.merge", branch_ref(local))
         title = " ".join(self.report.title.split())
@@ -80,8 +91,8 @@ class Poster:
         merge = self.git.ask("config", f"branch.{local}.merge")
         return merge and merge.removeprefix("refs/heads/")
 
-    def _reviewed_head(self, situation: Situation) -> str:
-        return self.run.head if self.run else situation.reading.pull.head
+    def _reviewed_head(self, reading: Reading) -> str:
+        return self.run.head if self.run else reading.pull.head
 
     def _key(self, head: str) -> str:
         """The same when the command is repeated, even if the report has been reworded."""
@@ -89,22 +100,21 @@ class Poster:
             return posts.short_hash(self.kind, head, sorted(answer.id for answer in self.report.answers))
         return posts.short_hash(self.kind, head, self.run.id if self.run else self.report.model_dump_json())
 
-    def _already_posted(self, situation: Situation, head: str) -> Comment | None:
-        reading = situation.reading
+    def _already_posted(self, reading: Reading, head: str) -> Comment | None:
         posted = next((each for each in reversed(reading.pull.comments) if posts.key_of(each) == self._key(head)), None)
         # A person may ship or review the same commit in the same words again, after the PR has moved on.
         may_be_meant_anew = self.kind in ("ship", "pr-review") and not self.run
         is_newest = bool(reading.counted) and reading.counted[-1].comment is posted
         return None if may_be_meant_anew and not is_newest else posted
 
-    def _label_of(self, posted: Comment, situation: Situation) -> str | None:
+    def _label_of(self, posted: Comment, reading: Reading) -> str | None:
         """None if it has no block, or a later step has set its own label."""
-        counted = situation.reading.counted
+        counted = reading.counted
         verdict = counted[-1].block.verdict if counted and counted[-1].comment is posted else None
         return verdict and _LABELS.get(verdict, verdict)
 
-    def _push(self, situation: Situation) -> str:
-        pull, local = situation.reading.pull, self.git("branch", "--show-current")
+    def _push(self, reading: Reading) -> str:
+        pull, local = reading.pull, self.git("branch", "--show-current")
         if pull.fork:
             raise Problem("its head is in a fork, which post never pushes to")
         if not local or pull.branch not in (local, self._upstream(local)):
@@ -113,19 +123,24 @@ class Poster:
             )
         pusher = Pusher(self.git, self.checkout.remote, pull.branch)
         pusher.require_committed(everything=bool(self.run))
-        return pusher.push(sign=bool(self.run))
+        base = f"refs/remotes/{self.checkout.remote}/{pull.base}"
+        is_resolved = any(each.id.startswith("conflict-") and each.outcome == "fixed" for each in self.report.answers)
+        if is_resolved and not self.git.contains("HEAD", self.git.resolve(base) or base):
+            raise Problem(f"the conflict is not fixed until {pull.base} is merged; run git merge {base}, and commit")
+        return pusher.push(sign=bool(self.run), markers=MarkerCheck(self.git, base, reading.conflicts or []))
 
-    def _comment(self, situation: Situation, head: str) -> str | None:
+    def _comment(self, reading: Reading, findings: list[Finding], head: str) -> str | None:
         """Returns the label that goes with it."""
-        reading, block, verdict = situation.reading, "", None
+        block, verdict = "", None
         if self.kind == "pr-review" and head != reading.pull.head:
             raise Problem(f"the PR has moved on from {head[:7]}, so this review was not posted; stop here")
         if self.kind != "repair":
-            phase, verdict = self._step(situation)
+            phase, verdict = self._step(reading)
             block = block_for(
                 reading.pull, reading.round, self.kind, phase, verdict, head, {"findings": self.report.counts}
             )
-        post = self.report.as_post(situation.findings)
+        attempts = {key: check.attempt for key, check in self._checks(reading).items()}
+        post = self.report.as_post(findings, {"kind": self.kind, "head": head}, attempts)
         *earlier, last = posts.compose(
             post, self._key(head), self.forge.comment_limit, f"<!-- pm:{self.kind} -->", block
         )
@@ -134,28 +149,38 @@ class Poster:
             self.forge.add_comment(reading.pull, text)
         return verdict and _LABELS.get(verdict, verdict)
 
-    def _step(self, situation: Situation) -> tuple[str, str]:
+    def _step(self, reading: Reading) -> tuple[str, str]:
         """The block's phase and verdict."""
         if self.kind != "pr-review":
             return self.kind, "needs-review-again" if self.kind == "ship" else "needs-check-fix"
-        is_check = "needs-check-fix" in situation.reading.pull.statuses
+        is_check = "needs-check-fix" in reading.pull.statuses and not has_moved_since_the_fix(reading)
         if self.report.verdict == "changes-requested":
             return "check" if is_check else "review", "changes-requested"
         return ("check", "ready") if is_check else ("review", "approved")
 
-    def _answer_threads(self, situation: Situation) -> None:
-        """Where the forge has no replies, the post is the answer."""
-        pull, trust = situation.reading.pull, situation.trust
-        threads = {thread_prefix(thread): thread for thread in trust.feedback.threads if self.forge.can_reply}
+    def _checks(self, reading: Reading) -> dict[str, CiCheck]:
+        """Those that have failed, by the id of their finding."""
+        failed = (check for check in reading.ci.checks if check.state == "failed")
+        return {id_of_check(check, reading.pull, reading.answers): check for check in failed}
+
+    def _rerun_checks(self, reading: Reading) -> Iterator[str]:
+        checks = self._checks(reading)
         for answer in self.report.answers:
-            if not (thread := threads.get(answer.id.rpartition("-")[0] + "-")):
+            if answer.outcome == "rerun" and (check := checks.get(answer.id)):
+                try:
+                    self.forge.rerun(reading.pull, check)
+                except (Rejected, TokenRefused) as refusal:
+                    yield f"{check.name} was not started again, which is left to a person. {refusal}"
+
+    def _answer_threads(self, reading: Reading) -> None:
+        """Where the forge has no replies, the post is the answer."""
+        threads = {thread_prefix(thread): thread for thread in reading.feedback.threads if thread.takes_replies}
+        standing = {each.finding.id for each in reading.candidates if not each.skipped}
+        for answer in self.report.answers:
+            if not (thread := thread_of(answer.id, threads)):
                 continue
-            key = posts.short_hash(answer.id)
-            if not any(comment.trusted and f"post {key} " in comment.body for comment in thread.comments):
-                self.forge.reply(
-                    pull, thread, posts.compose_reply(answer.heading, answer.text, key, self.forge.comment_limit)
-                )
-            finding = finding_of(thread, trust)
-            has_no_newer_comment = finding is not None and finding.id == answer.id
-            if answer.outcome == "fixed" and has_no_newer_comment and not thread.is_resolved:
-                self.forge.resolve(pull, thread)
+            if awaits_our_reply(thread, answer.id):
+                text = posts.compose_reply(answer.heading, answer.text, reply_key(answer.id), self.forge.comment_limit)
+                self.forge.reply(reading.pull, thread, text)
+            if answer.outcome == "fixed" and answer.id in standing:  # A newer comment would have changed its id.
+                self.forge.resolve(reading.pull, thread)

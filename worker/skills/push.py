@@ -6,6 +6,7 @@ from pathlib import Path
 
 from enqueue.errors import Problem
 from enqueue.programs import ProgramFailed, output_of
+from worker.skills.markers import MarkerCheck
 from worker.workspace.git import SLOW, Git, branch_ref, split
 
 _TRIES = 3  # Someone may push between our fetch and our push.
@@ -24,7 +25,7 @@ class Pusher:
         if everything and (edited := split(self.git("diff", "--name-only", "-z", "--ignore-submodules=dirty", "HEAD"))):
             raise Problem(f"these changes are not committed: {', '.join(edited[:20])}; commit or restore them first")
 
-    def push(self, sign: bool) -> str:
+    def push(self, sign: bool, markers: MarkerCheck | None) -> str:
         """Returns the commit that the branch is at. `sign` is for commits that were made where the key is hidden."""
         for tries_left in reversed(range(_TRIES)):
             theirs = self._fetch()
@@ -34,8 +35,8 @@ class Pusher:
                 self._merge(theirs)
             if (head := self.git("rev-parse", "HEAD")) == theirs:
                 break
-            if theirs:
-                self._refuse_conflict_markers(theirs)
+            if theirs and markers:
+                markers.require_none_since(theirs)
             try:
                 only_this = (
                     "--no-follow-tags",
@@ -93,15 +94,6 @@ class Pusher:
                     "is under way: resolve it so that both changes hold, test, commit, and run this again"
                 ) from None
             raise Problem(f"someone pushed to {name} meanwhile, and it could not be merged. {failure}") from None
-
-    def _refuse_conflict_markers(self, theirs: str) -> None:
-        marker = "^(<{7}|>{7}) "
-        changed = split(self.git("diff", "--name-only", "-z", "--no-textconv", f"-G{marker}", theirs, "HEAD"))
-        if changed and (
-            found := self.git.ask("grep", "-lE", marker, "HEAD", "--", *(f":(literal){name}" for name in changed))
-        ):
-            files = ", ".join(line.removeprefix("HEAD:") for line in found.split("\n"))
-            raise Problem(f"conflict markers are left in {files}; take them out, commit, and run this again")
 
     def _sign_new_commits(self) -> None:
         """Make each commit again, signed, with its tree, message and author."""

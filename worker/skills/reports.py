@@ -2,12 +2,14 @@
 
 import json
 from collections import Counter
+from collections.abc import Collection
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from enqueue.errors import Problem
-from worker.policy.findings import Finding
+from worker.policy.commit_findings import is_about_a_commit
+from worker.policy.finding import Finding
 from worker.policy.posts import Item, Post
 
 PostKind = Literal["ship", "fix", "pr-review", "repair"]
@@ -49,7 +51,8 @@ class SkillReport(_Strict):
     findings: list[ReportedFinding] = []
     answers: list[ReportedAnswer] = []
 
-    def as_post(self, open_findings: list[Finding]) -> Post:
+    def as_post(self, open_findings: list[Finding], facts: dict[str, str], attempts: dict[str, str]) -> Post:
+        """Each answer keeps the `facts`, and the attempt of its check."""
         items = []
         for number, finding in enumerate(self.findings, start=1):
             heading = (
@@ -58,9 +61,11 @@ class SkillReport(_Strict):
             items.append(Item(finding.model_dump(exclude={"text"}), finding.text, heading))
         answered = {finding.id: finding for finding in open_findings}
         for answer in self.answers:
-            about = answered[answer.id]
-            heading = f"{answer.heading} {_place(about.path, about.line)} ({about.source} by {about.author})"
-            items.append(Item(answer.model_dump(exclude={"text"}), answer.text, heading))
+            about = answered.get(answer.id)
+            what = f"{_place(about.path, about.line)} ({about.origin})" if about else f"({answer.id})"
+            attempt = {"attempt": attempts[answer.id]} if answer.id in attempts else {}
+            all_facts = answer.model_dump(exclude={"text"}) | facts | attempt
+            items.append(Item(all_facts, answer.text, f"{answer.heading} {what}"))
         return Post(self.summary, items)
 
     @property
@@ -88,16 +93,20 @@ def parse_report(kind: PostKind, text: str) -> SkillReport:
     return report
 
 
-def check_answers(report: SkillReport, open_findings: list[Finding], pr: int) -> None:
+def check_answers(
+    report: SkillReport, open_findings: list[Finding], pr: int, cannot_rerun: Collection[str] = ()
+) -> None:
     given, wanted = Counter(answer.id for answer in report.answers), [finding.id for finding in open_findings]
     see = f"pr-monitor findings {pr} --json"
-    if not wanted:
+    reruns = [answer.id for answer in report.answers if answer.outcome == "rerun"]
+    if not wanted and not any(map(is_about_a_commit, given)):
         raise Problem(f"nothing is open on this PR, so there is nothing to answer; see {see}")
     faults = {
         "these open findings have no answer": [each for each in wanted if each not in given],
-        "these are not open findings": [each for each in given if each not in wanted],
+        "these are not open findings": [each for each in given if each not in wanted and not is_about_a_commit(each)],
         "these are answered twice": [each for each, count in given.items() if count > 1],
-        "these are no failed checks, so rerun does not fit": [a.id for a in report.answers if a.outcome == "rerun"],
+        "these are no failed checks, so rerun does not fit": [each for each in reruns if not each.startswith("ci-")],
+        "these checks cannot be run again, so answer otherwise": [each for each in reruns if each in cannot_rerun],
     }
     if said := "; ".join(f"{what}: {', '.join(ids)}" for what, ids in faults.items() if ids):
         raise _faulty(f"{said}. To see what is open now: {see}")

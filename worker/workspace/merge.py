@@ -1,43 +1,65 @@
 """Merging a PR's base into its branch."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from enqueue.programs import ProgramFailed, output_of
+from enqueue.targets import Branch
+from worker.workspace.checkout import UserCheckout
 from worker.workspace.errors import GitRefused, MergeConflict, NoWorktree
-from worker.workspace.git import Git, split
+from worker.workspace.git import SLOW, Git, split
 from worker.workspace.guards import LocalWork
 from worker.workspace.scratch import scratch_repository
 from worker.workspace.unfinished import mark_as_given
 
 
-def needs_merge(local: LocalWork) -> bool:
-    """False if the branch already has all of its base: the forge's word on the conflict is out of date."""
-    checkout, branch = local.checkout, local.branch
+@dataclass(frozen=True)
+class TrialMerge:
+    is_needed: bool = True  # False if the branch has all of its base, so the forge's word is out of date.
+    is_clean: bool = False
+    conflicts: list[str] = field(default_factory=list)  # Empty, though it is not clean, if git cannot tell.
+
+
+def require_worktree(local: LocalWork) -> None:
     if not local.worktrees:
-        raise NoWorktree(
-            f"It conflicts with {branch.base}, and no worktree has {branch.name}. Check it out, or merge by hand."
-        )
-    local.require_none()
+        base, name = local.branch.base, local.branch.name
+        raise NoWorktree(f"It conflicts with {base}, and no worktree has {name}. Check it out, or merge by hand.")
+
+
+def trial_merge(checkout: UserCheckout, branch: Branch) -> TrialMerge:
     if not (base_head := checkout.remote_head(branch.base)):
         raise ProgramFailed(f"{checkout.remote} has no branch {branch.base}")
     checkout.download(branch.name, branch.head)
     checkout.download(branch.base, base_head)
     if checkout.git.contains(branch.head, base_head):
-        return False
-    if checkout.git.ask("merge-base", branch.head, base_head):  # A shallow checkout cannot tell. The workspace will.
-        with scratch_repository(checkout, branch.head) as scratch:
-            _require_no_conflict(scratch, branch.head, base_head, branch.base)
-    return True
+        return TrialMerge(is_needed=False)
+    if not checkout.git.ask("merge-base", branch.head, base_head):  # The checkout is shallow.
+        return TrialMerge()
+    with scratch_repository(checkout, branch.head) as scratch:
+        conflicts = _conflicts(scratch, branch.head, base_head)
+    return TrialMerge(is_clean=not conflicts, conflicts=conflicts)
+
+
+def require_no_conflict(conflicts: list[str] | None, base: str) -> None:
+    if conflicts:
+        raise MergeConflict(f"Merging {base} needs a person. It conflicts in: {', '.join(conflicts)}")
+
+
+def start_merge(folder: Path, local: LocalWork) -> None:
+    """Leave it under way in a workspace, for an agent to finish."""
+    try:
+        Git(folder)("merge", "--no-commit", *_merge_arguments(local), timeout=SLOW)
+    except ProgramFailed:
+        if not Git(folder).is_mid_operation():
+            raise
 
 
 def merge_base(folder: Path, local: LocalWork, environment: Mapping[str, str], timeout: float) -> str:
     """In a workspace, with the person's hooks and signing. Returns the merge commit."""
-    branch, git, base = local.branch, Git(folder), local.checkout.tracking_ref(local.branch.base)
-    _require_no_conflict(git, branch.head, base, branch.base)
-    options = ("--quiet", "--no-ff", "--commit", "--no-squash", "--no-edit")
-    message = f"Merge branch '{branch.base}' into {branch.name}"
-    _with_hooks(folder, environment, timeout, "merge", *options, "-m", message, base)
+    branch, git = local.branch, Git(folder)
+    require_no_conflict(_conflicts(git, branch.head, local.checkout.tracking_ref(branch.base)), branch.base)
+    _with_hooks(folder, environment, timeout, "merge", "--commit", *_merge_arguments(local))
     mark_as_given(git)  # It can be merged again, so a push that fails leaves no work to keep.
     return git("rev-parse", "HEAD")
 
@@ -55,11 +77,17 @@ def _with_hooks(folder: Path, environment: Mapping[str, str], timeout: float, *a
         raise
 
 
-def _require_no_conflict(git: Git, head: str, base: str, base_name: str) -> None:
+def _merge_arguments(local: LocalWork) -> list[str]:
+    message = f"Merge branch '{local.branch.base}' into {local.branch.name}"
+    options = ["--quiet", "--no-ff", "--no-squash", "--no-edit"]
+    return [*options, "-m", message, local.checkout.tracking_ref(local.branch.base)]
+
+
+def _conflicts(git: Git, head: str, base: str) -> list[str]:
     try:
         git("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", head, base)
     except ProgramFailed as failure:
         if failure.status != 1 or not failure.output:
             raise
-        files = ", ".join(split(failure.output)[1:])
-        raise MergeConflict(f"Merging {base_name} needs a person. It conflicts in: {files}") from None
+        return split(failure.output)[1:] or ["a folder that was renamed"]
+    return []
