@@ -177,8 +177,8 @@ def test_many_hooks_sweep_old_notes_at_once(world, fire, notes):
 
 def test_a_ship_that_only_pushed_is_enqueued_as_the_pr_that_the_store_knows_for_its_branch(jobs, fire):
     pull = jobs.open_pr().step("approved")
-    assert jobs.tick().ticks == {}
+    assert jobs.tick().acting_ticks == []
     there = {"cwd": str(pull.worktree)}
     fire("UserPromptExpansion", command_name="ship", command_args="", **there)
     fire("PostToolUse_Bash", tool_input={"command": "git push"}, tool_response={"stdout": ""}, **there)
-    assert "looks at acme/widgets#123" in fire("Stop", **there) and jobs.record().ticks
+    assert "looks at acme/widgets#123" in fire("Stop", **there) and jobs.record().acting_ticks

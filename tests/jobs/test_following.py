@@ -69,4 +69,4 @@ def test_auto_review_closes_the_loop(service):
     service.enqueue()
     record = service.reaches("stop ready")
     assert [start["action"] for start in service.agent_events()] == ["review", *["fix", "check"] * 3]
-    assert ({run.outcome for run in record.runs}, record.pull.round, record.ticks) == ({"done"}, 3, {})
+    assert ({run.outcome for run in record.runs}, record.pull.round) == ({"done"}, 3)

@@ -19,7 +19,8 @@ def wait(reason, retry_at=0):
         ({}, Pull().step("ship"), 900),
         ({}, Pull().step("review"), 900),
         ({}, Pull(labels=["pr-status/needs-fix"]), 900),
-        ({}, Pull().step("ready"), None),
+        ({}, Pull().step("ready"), 900),
+        ({}, Pull(state="merged"), None),
         ({"once": True}, Pull().step("ship"), None),
         ({"role": "review"}, Pull().step("ship"), None),
     ],
@@ -60,7 +61,7 @@ def test_an_unreachable_forge_is_always_tried_again_with_back_off(options):
 )
 def test_a_wait_becomes_overdue_and_in_the_end_we_give_up(pull, missing):
     followed, seen = Followed(), {}
-    while followed.next:
+    while not followed.next.only_observes:
         decision = followed.tick(pull)
         seen.setdefault(decision.reason, (followed.now - followed.start, str(decision.report)))
     assert seen["overdue"][0] == 3600 and missing in seen["overdue"][1]

@@ -35,9 +35,10 @@ FAULTS = [Reason.FORGE_UNREACHABLE, Reason.GIT_FAILED, Reason.HEAD_MOVED, Reason
 class Service(RuleBasedStateMachine):
     """What is asserted is kept apart from the record: the agents that are alive, and what people asked for."""
 
-    @initialize(auto_review=st.booleans())
-    def begin(self, auto_review):
-        self.pr, self.pull = Followed(auto_review=auto_review, forge_lag=2), Pull().step("review")
+    @initialize(auto_review=st.booleans(), auto_fix=st.sampled_from([[], ["ci"]]))
+    def begin(self, auto_review, auto_fix):
+        self.pr = Followed(auto_review=auto_review, auto_fix=auto_fix, forge_lag=2)
+        self.pull = Pull().step("review").check("tests")
         self.agents, self.fresh_starts = [], Counter()
         self.is_followed, self.promised = True, {"fix": self.pr.now}
         self.old_jobs = []
@@ -65,7 +66,7 @@ class Service(RuleBasedStateMachine):
     def the_pr_changes(self, step, pushes):
         self.pull.notes = self.pull.notes[-3:]
         if pushes:
-            self.pull.change(pinned=f"{int(self.pull.head, 16) + 1:040x}")
+            self.pull.change(pinned=f"{int(self.pull.head, 16) + 1:040x}").check("tests")
         if step:
             self.pull.step(step)
         self.pr.apply(events.PullChanged(reading_of(self.pull).pull.digest, is_open=True))

@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 FOLDER = Path(os.environ["AGENT_DIR"])
@@ -80,13 +81,30 @@ class Agent:
 
     def answer(self, outcome="fixed", text="It is dealt with."):
         """Give every finding the same answer, through `post`."""
-        listing = subprocess.check_output(["pr-monitor", "findings", str(self.pr), "--json"])
-        findings = json.loads(listing)["findings"]
-        self.record("findings", findings=findings)
-        report = {"summary": "Done.", "answers": [{"id": f["id"], "outcome": outcome, "text": text} for f in findings]}
-        command = ["pr-monitor", "post", self.action, str(self.pr), "--report", "-"]
-        done = subprocess.run(command, input=json.dumps(report), capture_output=True, text=True)
+        done = self._post(self._report(outcome, text))
         self.record("posted", said=done.stdout + done.stderr)
+
+    def finish_repair(self):
+        """Like a model, it remembers its report when it is resumed, and runs a command again that has failed."""
+        memory = FOLDER / f"{self.pr}.report"
+        while not memory.exists():
+            with suppress(subprocess.CalledProcessError):
+                report = self._report("fixed", "It is dealt with.")
+                self.commit()
+                memory.with_suffix(".draft").write_text(report)
+                memory.with_suffix(".draft").rename(memory)
+        while self._post(memory.read_text()).returncode:
+            time.sleep(0.2)
+
+    def _report(self, outcome, text):
+        findings = json.loads(subprocess.check_output(["pr-monitor", "findings", str(self.pr), "--json"]))["findings"]
+        self.record("findings", findings=findings)
+        answers = [{"id": finding["id"], "outcome": outcome, "text": text} for finding in findings]
+        return json.dumps({"summary": "Done.", "answers": answers})
+
+    def _post(self, report):
+        command = ["pr-monitor", "post", self.action, str(self.pr), "--report", "-"]
+        return subprocess.run(command, input=report, capture_output=True, text=True)
 
     def forge(self, **order):
         from urllib.request import urlopen

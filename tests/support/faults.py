@@ -25,6 +25,10 @@ VICTIMS = ["supervisor", "ticks", "runs", "store", "everything"]
 MOMENTS = ["enqueuing", "scheduled", "reading", "queued", "claimed", "working", "judging", "random"]
 
 
+def is_for_a_repair(number):
+    return number % 3 == 0
+
+
 class Trial:
     def __init__(self, world, seed, idlers=0.3):
         self.world, self.random, self.numbers = world, random.Random(seed), itertools.count(1)
@@ -33,6 +37,9 @@ class Trial:
         world.configure(forge_lag=2 * LAG, overdue_after="30d", follow_for="30d")
         world.configure(delay="1s", follow_every="40s", watch_every="1s", run_budget_usd=0, daily_budget_usd=0)
         self.scripts = {"fix": ["note_rivals", ["leave_strays", False], ["work", 0.3], "finish_fix"]}
+        self.scripts["repair"] = [*self.scripts["fix"][:3], "finish_repair"]
+        world.configure(auto_fix=["ci"], sandbox=False)
+        world.forge.accepts_writes = True
         world.script(**self.scripts)
 
     def run(self, plan):
@@ -44,9 +51,9 @@ class Trial:
 
     def one_fault(self, fault, moment):
         world, number = self.world, next(self.numbers)
-        self.pulls[number] = world.reviewed(number)
+        self.pulls[number] = world.open_pr(number).check("tests") if is_for_a_repair(number) else world.reviewed(number)
         if self.random.random() < self.idlers:  # An agent that achieves nothing leaves the gate open behind it.
-            self.scripts[f"fix_{number}"] = self.scripts["fix"][:3]
+            self.scripts[f"fix_{number}"] = self.scripts[f"repair_{number}"] = self.scripts["fix"][:3]
             self.idle.add(number)
             world.script(**self.scripts)
         caller = world.spawn("enqueue-monitor", number, "--delay", "1s" if moment == "scheduled" else "0")
@@ -125,9 +132,8 @@ class Trial:
 
         def is_where_it_should_be(record):
             """After a tick that followed its last run, which is the one that could launch it again."""
-            return not record.launch and record.reason == (
-                "already-tried" if record.target.pr in self.idle else "awaiting-check"
-            )
+            done = "awaiting-merge" if is_for_a_repair(record.target.pr) else "awaiting-check"
+            return not record.launch and record.reason == ("already-tried" if record.target.pr in self.idle else done)
 
         def settled():
             ours, starts = [r for r in world.records() if r.target.pr in self.acknowledged], fresh_starts()
@@ -146,6 +152,7 @@ class Trial:
         return {
             "enqueues without a tick": sum(not getattr(records.get(n), "ticked_at", None) for n in self.acknowledged),
             "reviews launched twice": sum(count > 1 for count in starts.values()),
+            "repairs answered twice": sum(len(self.pulls[n].notes) > 1 for n in self.pulls if is_for_a_repair(n)),
             "overlapping agents": len(world.agent_events("overlap")),
             "processes left": len(world.processes()),
             "gates never launched": sum(not starts[number] for number in self.acknowledged),

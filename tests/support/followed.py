@@ -20,8 +20,8 @@ TARGET = Target(checkout=Checkout(repo=REPO, git_dir="/code/.git", remote="origi
 
 
 class Followed:
-    def __init__(self, role="fix", once=False, delay=0, **settings):
-        self.now = self.start = 1_000_000
+    def __init__(self, role="fix", once=False, delay=0, start=1_000_000, **settings):
+        self.now = self.start = start
         self.role, self.settings = role, Settings.model_construct(home=None, **settings)
         self.record, self.made = Record(key=TARGET.key, target=TARGET), 0
         self.order("enqueue", role=role, once=once, delay=delay)
@@ -48,14 +48,15 @@ class Followed:
 
     def tick(self, pull=None, obstacle=None, role=None):
         tick = self.record.ticks[role or self.role]
-        self.now, reading = max(self.now, tick.due), pull and reading_of(pull)
+        self.now = max(self.now, tick.due)
+        reading = pull and reading_of(pull, at=self.now)
         decision = obstacle or self.assess(reading, tick.role)[0]
         posted = posted_by(self.record.last_run, reading) if reading else events.Posted.NOTHING
         return self.apply(events.Decided(tick.id, decision, reading and summary_of(reading), posted)).status
 
     def launch(self, pull):
         """Returns the run, if one is started."""
-        launch, reading = self.record.launch, reading_of(pull)
+        launch, reading = self.record.launch, reading_of(pull, at=self.now)
         decision, earlier = self.assess(reading, launch.role, launch)
         if decision.task not in AGENTS:
             self.apply(events.Decided(launch.id, decision, summary_of(reading)))

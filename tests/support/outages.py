@@ -92,7 +92,7 @@ class Outages:
 
         def lagging(request):
             is_new = time.time() - datetime.fromisoformat(pull.updated_at).timestamp() < LAG
-            if request.method == "POST" and is_new and pull.updated_at != before.updated_at:
+            if request.path.endswith("/graphql") and is_new and pull.updated_at != before.updated_at:
                 replica = copy.copy(forge.pulls)
                 replica["acme/widgets", number] = before
                 return Reply(forge.dialect.answer(request, replica))

@@ -138,8 +138,8 @@ class World:
         return done
 
     def call(self, *command, **options):
-        """One of our commands, in the test's own process."""
-        return self.run(*command, in_process=True, **options)
+        """One of our commands, in the test's own process, unless the world gives it other code or another clock."""
+        return self.run(*command, in_process=self.env.keys().isdisjoint({"PYTHONPATH", "LD_PRELOAD"}), **options)
 
     def spawn(self, *command, cwd=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} | options

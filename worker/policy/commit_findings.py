@@ -31,14 +31,14 @@ def check_candidates(pull: PullRequest, ci: Ci, answers: Mapping[str, PostedAnsw
 def id_of_check(check: CiCheck, pull: PullRequest, answers: Mapping[str, PostedAnswer]) -> str:
     """The same for each attempt on one head, unless we have asked for that attempt."""
     readable = re.sub(r"[^a-z0-9]+", "-", check.name.lower())[:30].strip("-")
-    first = f"ci-{pull.head[:7]}-{readable}-{short_hash(check.name, length=6)}"
+    first = f"ci-{pull.head[:7]}-{readable}-{short_hash(pull.head, check.name, length=6)}"
     answer = answers.get(first)
     was_rerun = answer is not None and answer.outcome == "rerun" and answer.attempt != check.attempt
     return first + AFTER_A_RERUN if was_rerun else first
 
 
 def conflict_candidate(pull: PullRequest, files: list[str], answers: Mapping[str, PostedAnswer]) -> Candidate:
-    finding_id = f"conflict-{pull.head[:7]}-{short_hash(pull.base, length=6)}"
+    finding_id = f"conflict-{pull.head[:7]}-{short_hash(pull.head, pull.base, length=6)}"
     more = f", and {len(files) - _MOST_FILES_NAMED} more" if len(files) > _MOST_FILES_NAMED else ""
     where = f" in {', '.join(files[:_MOST_FILES_NAMED])}{more}" if files else ""
     finding = Finding(finding_id, "conflict", "git", f"It conflicts with {pull.base}{where}.")
