@@ -1,4 +1,4 @@
-"""A real Gitea on loopback, with an organisation `acme`, its owner `dev`, and an `outsider`."""
+"""A real Gitea on loopback, with an organisation `acme`, its owner `dev`, a `teammate` and an `outsider`."""
 
 import os
 import pwd
@@ -14,6 +14,7 @@ import requests
 from tests.support.tools import need
 from tests.support.world import PROGRAMS, wait_for
 
+USERS = ["dev", "teammate", "outsider"]
 PASSWORD = "not-a-secret-1"
 _SETTINGS = """
 [server]
@@ -48,11 +49,17 @@ class Gitea:
         self._session.trust_env = False
 
     def ask(self, method, path, user="dev", **body):
-        answer = self._session.request(
-            method, f"{self.url}/api/v1{path}", json=body or None, auth=(user, PASSWORD), timeout=60
-        )
+        answer = self._send(method, path, user, body)
         assert answer.ok, answer.text
         return answer.json() if answer.content else None
+
+    def accepts(self, method, path, user="dev", **body):
+        return self._send(method, path, user, body).ok
+
+    def _send(self, method, path, user, body):
+        return self._session.request(
+            method, f"{self.url}/api/v1{path}", json=body or None, auth=(user, PASSWORD), timeout=60
+        )
 
     def token(self, *scopes):
         return self.ask("POST", "/users/dev/tokens", name=os.urandom(8).hex(), scopes=scopes)["sha1"]
@@ -96,7 +103,7 @@ def running_gitea():
         options["env"] = {"HOME": name, "USER": account, "PATH": name + os.pathsep + os.defpath}
         command = [folder / "gitea", "--work-path", folder, "--config", folder / "app.ini"]
         user = ["admin", "user", "create", "--password", PASSWORD, "--must-change-password=false", "--username"]
-        for words in (["migrate"], *([*user, who, "--email", f"{who}@example.com"] for who in ("dev", "outsider"))):
+        for words in (["migrate"], *([*user, who, "--email", f"{who}@example.com"] for who in USERS)):
             done = subprocess.run([*command, *words], capture_output=True, text=True, timeout=100, **options)
             assert done.returncode == 0, done.stdout + done.stderr
         gitea = Gitea(folder, port)

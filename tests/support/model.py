@@ -22,31 +22,32 @@ class Call:
 class Model(Server):
     def __init__(self):
         super().__init__(self._answer)
-        self.play(lambda prompt: iter(()))
+        self.play(lambda prompt: (step for step in ()))
 
     def play(self, script):
         """For each conversation from now on."""
-        self.script, self.calls = script, []
+        self.script, self.calls, self._steps, self._last_calls = script, [], {}, {}
 
     def _answer(self, request):
-        messages = request.json["messages"]
+        messages, session = request.json["messages"], request.headers["x-claude-code-session-id"]
         asked = [part for message in messages if message["role"] == "user" for part in _parts(message)]
         prompts = [index for index, part in enumerate(asked) if "<command-name>" in part.get("text", "")]
         # A resumed conversation starts anew at its last prompt.
         results = [part for part in asked[max(prompts, default=0) :] if part["type"] == "tool_result"]
         if results:
-            call = self.calls[-1]
+            call = self._last_calls[session]
             call.output, call.failed = _text(results[-1]), results[-1].get("is_error", False)
         else:
-            self._steps = self.script("\n".join(map(_text, [{"content": request.json["system"]}, *messages])))
+            self._steps[session] = self.script("\n".join(map(_text, [{"content": request.json["system"]}, *messages])))
         try:
-            step = self._steps.send(call.output) if results else next(self._steps)
+            step = self._steps[session].send(call.output if results else None)
         except StopIteration:
             return _stream(request, {"type": "text", "text": ""}, {"type": "text_delta", "text": "That is all."})
         if isinstance(step, Reply):
             return step
         tool, given = ("Bash", {"command": step}) if isinstance(step, str) else step
-        self.calls.append(Call(tool, given))
+        self.calls.append(call := Call(tool, given))
+        self._last_calls[session] = call
         block = {"type": "tool_use", "id": f"toolu_{len(self.requests)}", "name": tool, "input": {}}
         return _stream(request, block, {"type": "input_json_delta", "partial_json": json.dumps(given)})
 

@@ -38,11 +38,11 @@ _NEEDED += ["basename", "chmod", "dirname", "grep", "head", "mkdir", "rm", "sed"
 PROGRAMS = {name: path for name in _NEEDED if (path := shutil.which(name))}
 
 
-def wait_for(condition, timeout=40, what=""):
+def wait_for(condition, timeout=40, what="", every=0.05):
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what() if callable(what) else what or condition}"
-        time.sleep(0.05)
+        time.sleep(every)
     return value
 
 
@@ -288,7 +288,7 @@ class World:
     def dashboard(self):
         return self.until(lambda: re.findall(r"dashboard is at (\S+)/", self.log.read_text()))[-1]
 
-    def until(self, condition, timeout=40):
+    def until(self, condition, timeout=40, every=0.05):
         """Wait for a condition, which may meet a store that is not up yet."""
 
         def holds():
@@ -297,7 +297,9 @@ class World:
                     work_off_due_jobs(self._env_for(["pr-monitor"]))
                 return condition()
 
-        return wait_for(holds, timeout, lambda: f"{condition}; the log:\n{self.log.exists() and self.log.read_text()}")
+        return wait_for(
+            holds, timeout, lambda: f"{condition}; the log:\n{self.log.exists() and self.log.read_text()}", every
+        )
 
     def enqueue(self, number=123, *flags, delay="0", repo="acme/widgets"):
         return self.call("enqueue-monitor", number, "--delay", delay, *flags, cwd=self.checkout_of(repo))
