@@ -8,14 +8,26 @@ from enqueue.config import Config
 from enqueue.programs import output_of
 from enqueue.targets import Checkout
 from worker.forges.answers import edit_time
-from worker.forges.base import DELETED_ACCOUNT, bounded
-from worker.forges.errors import NotFound, Unreachable
+from worker.forges.base import DELETED_ACCOUNT, Permission, bounded
+from worker.forges.errors import ForeignPage, NotFound, TokenRefused, Unreachable
 from worker.forges.feedback import bounded_threads, feedback_from
-from worker.forges.gitlab_answers import Discussion, ListedRequest, Member, MergeRequest, Note, Position, Reviewer, User
+from worker.forges.gitlab_answers import (
+    Discussion,
+    ListedRequest,
+    Member,
+    MergeRequest,
+    Note,
+    OwnRequest,
+    Position,
+    Reviewer,
+    User,
+)
+from worker.forges.gitlab_check_answers import AccessToken
+from worker.forges.gitlab_checks import GitLabChecks
 from worker.forges.gitlab_writes import GitLabWrites, project_path, pull_path
 from worker.forges.hosted import RepoIdentity
 from worker.forges.tokens import TokenSources
-from worker.policy.pull import Comment, Feedback, Glance, PullRequest, Thread
+from worker.policy.pull import Comment, Feedback, Glance, OwnPull, PullRequest, Thread
 
 _VARIABLES = ["GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN"]
 _DEVELOPER = 30
@@ -26,7 +38,7 @@ def _ask_glab(host: str) -> str:
     return output_of("glab", "config", "get", "token", "--host", host, without=[*_VARIABLES, "OAUTH_TOKEN"])
 
 
-class GitLab(GitLabWrites):
+class GitLab(GitLabChecks, GitLabWrites):
     tokens = TokenSources(_VARIABLES, "glab", _ask_glab)
     slug_pattern = r"[\w.-]{1,255}(/[\w.-]{1,255}){1,21}"  # Groups nest.
 
@@ -40,6 +52,34 @@ class GitLab(GitLabWrites):
     def glance(self, numbers: Collection[int]) -> dict[int, Glance]:
         path = f"{_path(self.repo.slug)}?state=all&order_by=updated_at&sort=desc&per_page=100"
         return self.http.get_if_changed(path, list[ListedRequest], _glances)
+
+    def own_pulls(self) -> list[OwnPull]:
+        path = f"{_path(self.repo.slug)}?state=opened&scope=created_by_me&view=simple&per_page=100"
+        return [OwnPull(each.iid, each.title, each.created_at) for each in self.http.pages(path, list[OwnRequest])]
+
+    def missing_permissions(self, needs: Collection[Permission]) -> list[str]:
+        missing = []
+        if ("post" in needs or "rerun" in needs) and self._is_read_only():
+            missing.append("api")
+        if "rerun" in needs and not self._can_push(self.repo.slug, self._me):
+            missing.append("the Developer role")
+        elif ("read-checks" in needs or "read-logs" in needs) and self._are_pipelines_hidden():
+            missing.append("the Reporter role")
+        return missing
+
+    def _is_read_only(self) -> bool:
+        try:
+            scopes = self.http.get("/personal_access_tokens/self", AccessToken).scopes
+        except (TokenRefused, NotFound, ForeignPage):  # An OAuth token, or an old server.
+            return False
+        return "read_api" in scopes and "api" not in scopes
+
+    def _are_pipelines_hidden(self) -> bool:
+        try:
+            self.http.get(f"{project_path(self.repo.slug)}/pipelines?per_page=1", list[object])
+        except TokenRefused:
+            return not self._is_ci_off()
+        return False
 
     def account(self) -> str:
         return self._me.username
@@ -55,8 +95,9 @@ class GitLab(GitLabWrites):
         requesting = [reviewer for reviewer in reviewers if reviewer.state.lower() == "requested_changes"]
         users = [note.author for discussion in discussions for note in discussion.written]  # Plain comments too.
         users += [reviewer.user for reviewer in requesting]
-        pushers = {user.username for user in users if self._can_push(pull, user)}
-        return feedback_from(pull, threads, list(map(self._request_for_changes, requesting)), pushers)
+        pushers = {user.username for user in users if self._can_push(pull.repo, user)}
+        requests = [self._request_for_changes(reviewer, discussions) for reviewer in requesting]
+        return feedback_from(pull, threads, requests, pushers)
 
     def _thread_of(self, discussion: Discussion) -> Thread:
         notes = discussion.written
@@ -65,16 +106,19 @@ class GitLab(GitLabWrites):
         line = position.new_line or position.old_line
         return Thread(discussion.id, position.new_path, line, is_resolved, list(map(self._comment_of, notes)))
 
-    def _request_for_changes(self, reviewer: Reviewer) -> Comment:
+    def _request_for_changes(self, reviewer: Reviewer, discussions: list[Discussion]) -> Comment:
+        """The reviewer's own time is that of being assigned. Each request leaves a system note with its real one."""
         user = reviewer.user
-        is_mine = user.id == self._me.id
-        return self._comment("", [user.username], False, reviewer.created_at, id=f"reviewer-{user.id}", is_mine=is_mine)
+        notes = (note for discussion in discussions for note in discussion.notes if note.author.id == user.id)
+        records = [(note.created_at, str(note.id)) for note in notes if note.records_a_request_for_changes]
+        at, id = max(records, default=(reviewer.created_at, f"reviewer-{user.id}"))
+        return self._comment("", [user.username], False, at, id=id, is_mine=user.id == self._me.id)
 
-    def _can_push(self, pull: PullRequest, user: User) -> bool:
+    def _can_push(self, slug: str, user: User) -> bool:
         can_push, expires = self._rights.get(user.id, (False, 0))
         if expires <= time.monotonic():
             try:
-                member = self.http.get(f"{project_path(pull.repo)}/members/all/{user.id}", Member)
+                member = self.http.get(f"{project_path(slug)}/members/all/{user.id}", Member)
                 can_push = member.access_level >= _DEVELOPER
             except NotFound:
                 can_push = False

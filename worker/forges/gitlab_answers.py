@@ -22,6 +22,10 @@ class Note(Answer):
     created_at: Moment
     updated_at: Moment | None = None
 
+    @property
+    def records_a_request_for_changes(self) -> bool:
+        return self.system and self.body.startswith("requested changes")
+
 
 class References(Answer):
     full: str = ""  # As in "group/project!123".
@@ -95,6 +99,12 @@ class Discussion(Answer):
 class Reviewer(Answer):
     user: User
     state: str
+    created_at: Moment
+
+
+class OwnRequest(Answer):
+    iid: int
+    title: str
     created_at: Moment
 
 

@@ -20,6 +20,7 @@ from tests.support.dialects.common import (
     user_id,
     with_thread_notes,
 )
+from tests.support.dialects.gitlab_ci import NO_SCOPE, GitLabCi
 from tests.support.server import Reply
 
 
@@ -30,6 +31,10 @@ class GitLab:
     def answer(self, request, pulls):
         if request.path == "/api/v4/user":
             return {"id": 1, "username": "me"}
+        if request.path == "/api/v4/personal_access_tokens/self":
+            return {"scopes": ["read_api" if pulls.token_lacks & {"post", "rerun"} else "api"]}
+        if ci := re.fullmatch(r"/api/v4/projects/([^/]+)/((?:pipelines|jobs|repository)\b.*)", request.path):
+            return GitLabCi(pulls).answer(request, unquote(ci[1]), ci[2].split("/"))
         if project := re.fullmatch(r"/api/v4/projects/([^/]+)", request.path):
             return {"id": pulls.id_of(pulls.current_name(unquote(project[1]))), "default_branch": "main"}
         if member := re.search(r"/members/all/(\d+)$", request.path):
@@ -41,23 +46,34 @@ class GitLab:
         if branch := request.query.get("source_branch"):
             assert request.query["state"] == "opened"
             return [self._request(p) for p in pulls_of(pulls, unquote(repo)) if (p.branch, p.state) == (branch, "open")]
+        if request.query.get("scope") == "created_by_me":
+            assert request.query["state"] == "opened"
+            own = [pull for pull in pulls_of(pulls, unquote(repo)) if (pull.author, pull.state) == ("me", "open")]
+            return linked_page(request, list(map(self._request, own)), int(request.query.get("per_page", 20)))
         if not number:
             return conditional(request, [self._request(pull) for pull in pulls_of(pulls, unquote(repo))[:100]])
         pull = pulls[unquote(repo).lower(), int(number)]
         if not part:
-            return {"project_id": pulls.id_of(unquote(repo))} | self._request(pull)
+            return {"project_id": pulls.id_of(unquote(repo))} | GitLabCi(pulls).of_request(pull) | self._request(pull)
         if part == "/reviewers":
-            return [self._reviewer(note) for note in opinions(pull).values()]
+            return [self._reviewer(note, pull) for note in opinions(pull).values()]
         size = min(int(request.query.get("per_page", 20)), 100)
         if part == "/discussions":
-            plain = [{"id": f"d{note.id}", "individual_note": True, "notes": [self._note(note)]} for note in pull.notes]
+            alone = [*map(self._note, pull.notes), *self._system_notes(pull)]
+            plain = [{"id": f"d{note['id']}", "individual_note": True, "notes": [note]} for note in alone]
             return linked_page(request, [*plain, *map(self._discussion, pull.threads)], size)
-        notes = list(map(self._note, with_thread_notes(pull)))
+        notes = [*map(self._note, with_thread_notes(pull)), *self._system_notes(pull)]
         return linked_page(request, notes if request.query.get("sort") == "asc" else notes[::-1], size)
 
-    def _reviewer(self, note):
+    def _system_notes(self, pull):
+        texts = {"changes_requested": "requested changes", "approved": "approved this merge request"}
+        opinions = [note for note in pull.reviews if note.state in texts]
+        return [self._note(note) | {"body": texts[note.state], "system": True} for note in opinions]
+
+    def _reviewer(self, note, pull):
+        """Its time is when the reviewer was assigned."""
         state = {"changes_requested": "requested_changes", "approved": "approved"}.get(note.state, "unreviewed")
-        return {"user": self._note(note)["author"], "state": state, "created_at": note.created_at}
+        return {"user": self._note(note)["author"], "state": state, "created_at": pull.created_at}
 
     def _discussion(self, thread):
         position = {"new_path": thread.path, "new_line": thread.line} if thread.path else None
@@ -77,6 +93,7 @@ class GitLab:
             "references": {"full": f"{pull.repo}!{pull.number}"},
             "title": pull.title,
             "draft": pull.draft,
+            "created_at": pull.created_at,
             "updated_at": pull.updated_at,
             "state": "opened" if pull.state == "open" else pull.state,
             "labels": pull.labels,
@@ -101,6 +118,10 @@ class GitLabWriter:
     QUICK_ACTION = re.compile(r"^/(merge|close)\b.*\n?", re.MULTILINE | re.IGNORECASE)
 
     def perform(self, request, pulls):
+        if retry := re.fullmatch(r"/api/v4/projects/\d+/jobs/(\d+)/retry", request.path):
+            return GitLabCi(pulls).retry(int(retry[1]))
+        if "post" in pulls.token_lacks:
+            return NO_SCOPE
         project, rest = re.match(r"/api/v4/projects/([^/]+)/merge_requests/?(.*)", request.path).groups()
         repo, sent = self._name_of(unquote(project), pulls), request.json
         if len(sent.get("body", "")) > 1_000_000:
