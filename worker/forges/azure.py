@@ -1,11 +1,10 @@
 """Azure DevOps: the pull request, its labels, its threads, and the branch's real head."""
 
 from base64 import b64encode
-from collections.abc import Collection, Iterator
-from dataclasses import replace
-from datetime import datetime
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 from urllib.parse import quote
 
 from enqueue.programs import output_of
@@ -17,24 +16,30 @@ from worker.forges.azure_answers import (
     Label,
     ListedPull,
     Listing,
+    OwnListedPull,
     Pull,
-    Ref,
     Repository,
     Reviewer,
     ThreadComment,
     ThreadContext,
-    Votes,
 )
+from worker.forges.azure_checks import AzureChecks
 from worker.forges.azure_writes import AzureWrites, api_path
 from worker.forges.base import DELETED_ACCOUNT, bounded
 from worker.forges.feedback import bounded_threads, feedback_from
 from worker.forges.hosted import RepoIdentity
 from worker.forges.tokens import Token, TokenSources
-from worker.policy.pull import Comment, Feedback, Glance, PullRequest, Thread
+from worker.policy.pull import Comment, Feedback, Glance, OwnPull, PullRequest, Thread
 
-T = TypeVar("T")
 _DEVOPS_RESOURCE = "499b84ac-1321-427f-aa17-267ca6975798"
-_PAGE, _MOST_PAGES = 500, 11
+
+
+@dataclass(frozen=True, kw_only=True)
+class _PullWithAnswers(PullRequest):
+    """It keeps the answers that it was read from, as they hold its feedback too."""
+
+    answer: Pull = field(repr=False, compare=False)
+    threads: list[CommentThread] = field(repr=False, compare=False)
 
 
 def _ask_az(host: str) -> str:
@@ -43,7 +48,7 @@ def _ask_az(host: str) -> str:
     return output_of(*f"az account get-access-token --resource {_DEVOPS_RESOURCE} --query accessToken -o tsv".split())
 
 
-class Azure(AzureWrites):
+class Azure(AzureChecks, AzureWrites):
     tokens = TokenSources(["AZURE_DEVOPS_EXT_PAT", "SYSTEM_ACCESSTOKEN"], "az", _ask_az)
     headers: ClassVar = {"X-TFS-FedAuthRedirect": "Suppress"}  # Or a bad token gets a sign-in page.
     slug_pattern = r"[^/\\:*?<>|#%\x00-\x1f]{1,64}/[^/\\:*?<>|#%\x00-\x1f]{1,64}"
@@ -59,13 +64,13 @@ class Azure(AzureWrites):
     def glance(self, numbers: Collection[int]) -> dict[int, Glance]:
         # The list has no update times, and no order by them. So take every active PR; the rest have closed.
         seen = dict.fromkeys(numbers, Glance("closed", False, [], "", ""))
-        for page in range(_MOST_PAGES):
-            query = {"searchCriteria.status": "active", "$top": _PAGE, "$skip": page * _PAGE}
-            pulls = self._get("pullrequests", Listing[ListedPull], query).value
-            seen |= {pull.pull_request_id: pull.glance() for pull in pulls}
-            if len(pulls) < _PAGE:
-                break
-        return seen
+        path = api_path(self.repo.slug, "pullrequests", {"searchCriteria.status": "active"})
+        return seen | {pull.pull_request_id: pull.glance() for pull in self._pages(path, Listing[ListedPull])}
+
+    def own_pulls(self) -> list[OwnPull]:
+        query: dict[str, object] = {"searchCriteria.status": "active", "searchCriteria.creatorId": self._me.id}
+        pulls = self._pages(api_path(self.repo.slug, "pullrequests", query), Listing[OwnListedPull])
+        return [OwnPull(pull.pull_request_id, pull.title, pull.creation_date) for pull in pulls]
 
     def account(self) -> str:
         return self._me.provider_display_name or self._me.id
@@ -74,15 +79,11 @@ class Azure(AzureWrites):
     def _me(self) -> Account:
         return self.http.get("/_apis/connectionData", Connection).authenticated_user
 
-    def _get(self, path: str, shape: type[T], query: dict[str, object] | None = None) -> T:
-        return self.http.get(api_path(self.repo.slug, path, query), shape)
-
     def feedback(self, pull: PullRequest) -> Feedback:
-        threads = bounded_threads(self._thread_of(each) for each in self._threads(pull.number) if each.can_be_resolved)
-        votes = self._get(f"pullrequests/{pull.number}", Votes)
-        people = [reviewer for reviewer in votes.reviewers if not reviewer.is_container]
-        # A vote has no time of its own.
-        requests = [self._request_for_changes(person, votes.creation_date) for person in people if person.vote < 0]
+        read = pull if isinstance(pull, _PullWithAnswers) else self._read(pull.number)
+        threads = bounded_threads(self._thread_of(each) for each in read.threads if each.can_be_resolved)
+        people = [reviewer for reviewer in read.answer.reviewers if not reviewer.is_container]
+        requests = [self._request_for_changes(person, read) for person in people if person.vote < 0]
         # Nothing tells who can push. Required reviewers and the token's account are taken to.
         said = [*pull.comments, *requests, *(comment for thread in threads for comment in thread.comments)]
         pushers = {person.name for person in people if person.is_required}
@@ -97,18 +98,23 @@ class Azure(AzureWrites):
         comments = [self._comment_of(thread, comment) for comment in thread.written]
         return Thread(str(thread.id), path, start.line if start else None, is_resolved, comments)
 
-    def _request_for_changes(self, reviewer: Reviewer, since: datetime) -> Comment:
+    def _request_for_changes(self, reviewer: Reviewer, pull: _PullWithAnswers) -> Comment:
+        """A vote has no time or id of its own, but the system thread that records it has both."""
+        threads = (thread for thread in pull.threads if thread.records_the_vote_of(reviewer))
+        records = [(thread.comments[0].published_date, f"vote-{thread.id}") for thread in threads]
+        at, id = max(records, default=(pull.answer.creation_date, f"vote-{reviewer.id}"))
         names = [reviewer.unique_name, reviewer.id]
-        return self._comment("", names, False, since, id=f"vote-{reviewer.id}", is_mine=reviewer.id == self._me.id)
+        return self._comment("", names, False, at, id=id, is_mine=reviewer.id == self._me.id)
 
-    def _read(self, number: int) -> PullRequest:
+    def _read(self, number: int) -> _PullWithAnswers:
         pull = self._get(f"pullrequests/{number}", Pull)
         identity = self._identity_of(pull.repository, self.repo.slug)
         if not self._is_ours(identity, number):
             raise self.http.not_found()
         labels = self._get(f"pullRequests/{number}/labels", Listing[Label]).value
         glance = pull.model_copy(update={"labels": labels}).glance()
-        comments = bounded(self._comments(number))
+        threads = self._get(f"pullRequests/{number}/threads", Listing[CommentThread]).value
+        comments = bounded(self._comment_of(thread, comment) for thread in threads for comment in thread.written)
         mergeable = pull.mergeable
         if glance.state == "open" and not pull.fork_source:
             # The PR knows only the head of its last trial merge, which lags a push.
@@ -116,7 +122,7 @@ class Azure(AzureWrites):
             if head != glance.head:
                 glance, mergeable = replace(glance, head=head), "unknown"
         project, _, name = map(quote, identity.name.partition("/"))
-        return PullRequest(
+        return _PullWithAnswers(
             **vars(glance),
             repo=identity.name,
             repo_id=identity.id,
@@ -129,6 +135,8 @@ class Azure(AzureWrites):
             base=pull.target_ref_name.removeprefix("refs/heads/"),
             comments=comments,
             author=pull.created_by.name if pull.created_by else DELETED_ACCOUNT,
+            answer=pull,
+            threads=threads,
         )
 
     def _identify(self, slug: str, number: int) -> RepoIdentity:
@@ -144,16 +152,6 @@ class Azure(AzureWrites):
         if identity.name.lower() == self.repo.slug.lower():
             return True
         return bool(identity.id) and self._identify(self.repo.slug, number).id == identity.id
-
-    def _head_of(self, ref_name: str) -> str | None:
-        refs = self._get("refs", Listing[Ref], {"filter": ref_name.removeprefix("refs/")}).value  # It is a prefix.
-        return next((ref.object_id for ref in refs if ref.name == ref_name), None)
-
-    def _threads(self, number: int) -> list[CommentThread]:
-        return self._get(f"pullRequests/{number}/threads", Listing[CommentThread]).value
-
-    def _comments(self, number: int) -> Iterator[Comment]:
-        return (self._comment_of(thread, comment) for thread in self._threads(number) for comment in thread.written)
 
     def _comment_of(self, thread: CommentThread, comment: ThreadComment) -> Comment:
         author = comment.author

@@ -2,6 +2,8 @@
 
 from typing import Generic, Literal, TypeVar
 
+from pydantic import Field
+
 from worker.forges.answers import CamelAnswer, Moment, Named
 from worker.policy.pull import Glance, Mergeable, State
 
@@ -22,6 +24,12 @@ class Account(CamelAnswer):
     @property
     def name(self) -> str:
         return self.unique_name or self.id
+
+
+class Reviewer(Account):
+    vote: int = 0
+    is_required: bool = False
+    is_container: bool = False  # A group, whose vote repeats a member's.
 
 
 class Connection(CamelAnswer):
@@ -69,6 +77,8 @@ class Pull(ListedPull):
     created_by: Account | None = None
     merge_status: str = "notSet"
     fork_source: object = None
+    creation_date: Moment
+    reviewers: tuple[Reviewer, ...] = ()
 
     @property
     def mergeable(self) -> Mergeable:
@@ -100,12 +110,39 @@ class ThreadContext(CamelAnswer):
     left_file_start: Position | None = None
 
 
+class Property(CamelAnswer):
+    value: str | int = Field("", alias="$value")
+
+
+class VoteProperties(CamelAnswer):
+    """Those of the system thread that a vote leaves. It names the voter in one of two ways."""
+
+    vote: Property | None = Field(None, alias="CodeReviewVoteResult")
+    voter_key: Property | None = Field(None, alias="CodeReviewVotedByIdentity")  # In the thread's `identities`.
+    voter_id: Property | None = Field(None, alias="CodeReviewVotedByTfId")
+
+
+class Mentioned(CamelAnswer):
+    id: str = ""
+
+
 class CommentThread(CamelAnswer):
     id: int
     is_deleted: bool = False
     status: str | None = None
     thread_context: ThreadContext | None = None
     comments: list[ThreadComment]
+    properties: VoteProperties | None = None
+    identities: dict[str, Mentioned] | None = None
+
+    def records_the_vote_of(self, reviewer: Reviewer) -> bool:
+        facts = self.properties
+        if not (facts and facts.vote and self.comments) or str(facts.vote.value) != str(reviewer.vote):
+            return False
+        voter = (self.identities or {}).get(str(facts.voter_key.value)) if facts.voter_key else None
+        if voter:
+            return voter.id == reviewer.id
+        return facts.voter_id is not None and _bare(str(facts.voter_id.value)) == _bare(reviewer.id)
 
     @property
     def written(self) -> list[ThreadComment]:
@@ -116,19 +153,14 @@ class CommentThread(CamelAnswer):
         return self.status not in (None, "unknown") and bool(self.written)
 
 
-class Reviewer(Account):
-    vote: int = 0
-    is_required: bool = False
-    is_container: bool = False  # A group, whose vote repeats a member's.
-
-
-class Votes(CamelAnswer):
-    creation_date: Moment
-    reviewers: tuple[Reviewer, ...] = ()
-
-
 class AttachedLabel(Label):
     id: str
+
+
+class OwnListedPull(CamelAnswer):
+    pull_request_id: int
+    title: str = ""
+    creation_date: Moment
 
 
 class Numbered(CamelAnswer):
@@ -138,3 +170,7 @@ class Numbered(CamelAnswer):
 
 class RepositorySettings(CamelAnswer):
     default_branch: str
+
+
+def _bare(guid: str) -> str:
+    return guid.replace("-", "").lower()

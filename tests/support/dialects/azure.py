@@ -3,6 +3,7 @@
 import re
 from urllib.parse import unquote
 
+from tests.support.dialects.azure_ci import NO_SCOPE, AzureCi, listing, tips
 from tests.support.dialects.common import (
     Refusal,
     add_label,
@@ -19,6 +20,8 @@ from tests.support.dialects.common import (
 )
 from tests.support.server import Reply
 
+VOTES = {"changes_requested": -5, "approved": 10, "dismissed": 0}
+
 
 class Azure:
     HOST, VARIABLE, API = "dev.azure.com", "AZURE_DEVOPS_EXT_PAT", "/org"
@@ -27,6 +30,8 @@ class Azure:
     def answer(self, request, pulls):
         if request.path == "/org/_apis/connectionData":
             return {"authenticatedUser": {"id": "id-me", "providerDisplayName": "me"}}
+        if ci := re.fullmatch(r"/org/[^/]+/_apis/((?:policy|build)/.*)", request.path):
+            return AzureCi(pulls).answer(request, ci[1].split("/"))
         assert request.query["api-version"] == "7.1"
         project, name, rest = re.match(r"/org/([^/]+)/_apis/git/repositories/([^/]+)/?(.*)", request.path).groups()
         repo = self._resolve(f"{unquote(project)}/{unquote(name)}".lower(), pulls)
@@ -37,24 +42,39 @@ class Azure:
                     raise KeyError
                 return self._repository(own[0].repo if own else repo, pulls) | {"defaultBranch": "refs/heads/main"}
             case ["refs"]:
-                refs = [{"name": f"refs/heads/{pull.branch}", "objectId": pull.head} for pull in own]
-                return self._list([r for r in refs[::-1] if r["name"].startswith(f"refs/{request.query['filter']}")])
+                refs = [{"name": f"refs/heads/{branch}", "objectId": tip} for branch, tip in tips(own)]
+                return listing([r for r in refs[::-1] if r["name"].startswith(f"refs/{request.query['filter']}")])
+            case ["commits", commit, "statuses"]:
+                return AzureCi(pulls).commit_statuses(own, commit)
             case ["pullrequests"] if ref := request.query.get("searchCriteria.sourceRefName"):
                 assert request.query["searchCriteria.status"] == "active"
                 found = [pull for pull in own if (f"refs/heads/{pull.branch}", pull.state) == (ref, "open")]
-                return self._list([self._listed(pull, pulls) for pull in found])
+                return listing([self._listed(pull, pulls) for pull in found])
             case ["pullrequests"]:
                 skip, top = int(request.query["$skip"]), int(request.query["$top"])
-                active = [pull for pull in own if pull.state == "open"][skip : skip + top]
-                return self._list([self._listed(pull, pulls) for pull in active])
+                creator = request.query.get("searchCriteria.creatorId")
+                active = [pull for pull in own if pull.state == "open" and creator in (None, f"id-{pull.author}")]
+                return listing([self._listed(pull, pulls) for pull in active[skip : skip + top]])
             case [_, number, *part]:
                 pull = {pull.number: pull for pull in pulls.values()}[int(number)]  # Whichever repository has it.
                 if part == ["threads"]:
-                    return self._list([*map(self._lone_comment, pull.notes), *map(self._thread, pull.threads)])
-                return self._list(self._labels(pull)) if part else self._pull(pull, pulls)
+                    votes = [self._vote_thread(note) for note in pull.reviews if note.state in VOTES]
+                    return listing([*map(self._lone_comment, pull.notes), *map(self._thread, pull.threads), *votes])
+                if part == ["statuses"]:
+                    return AzureCi(pulls).statuses(pull)
+                if part == ["iterations"]:
+                    return AzureCi(pulls).iterations(pull)
+                return listing(self._labels(pull)) if part else self._pull(pull, pulls)
 
-    def _list(self, items):
-        return {"count": len(items), "value": items}
+    def _vote_thread(self, note):
+        facts = {"ThreadType": "VoteUpdate", "VoteResult": str(VOTES[note.state]), "VotedByIdentity": "1"}
+        comment = {"id": 1, "content": "voted", "commentType": "system", "author": self._account("service")}
+        return {
+            "id": note.id,
+            "comments": [comment | {"publishedDate": note.created_at}],
+            "properties": {f"CodeReview{key}": {"$type": "System.String", "$value": facts[key]} for key in facts},
+            "identities": {"1": self._account(note.login)},
+        }
 
     def _lone_comment(self, note):
         status = {"status": note.status} if note.status else {}
@@ -72,7 +92,7 @@ class Azure:
     def _reviewers(self, pull):
         votes = {"teammate": 0}
         for login, note in opinions(pull).items():
-            votes[login] = {"changes_requested": -5, "approved": 10}.get(note.state, 0)
+            votes[login] = VOTES.get(note.state, 0)
         return [
             self._account(login) | {"vote": vote, "isRequired": login == "teammate"} for login, vote in votes.items()
         ]
@@ -95,7 +115,7 @@ class Azure:
 
     def _repository(self, repo, pulls):
         project, name = repo.split("/")
-        return {"id": f"guid-{pulls.id_of(repo)}", "name": name, "project": {"name": project}}
+        return {"id": f"guid-{pulls.id_of(repo)}", "name": name, "project": {"id": "project-guid", "name": project}}
 
     def _pull(self, pull, pulls):
         return {
@@ -107,7 +127,7 @@ class Azure:
             **({"forkSource": {"repository": {"name": "fork"}}} if pull.fork else {}),
             "repository": self._repository(pull.repo, pulls),
             "createdBy": self._account(pull.author),
-            "creationDate": "2026-01-01T09:00:00Z",
+            "creationDate": pull.created_at,
             "reviewers": self._reviewers(pull),
             "status": {"open": "active", "closed": "abandoned", "merged": "completed"}[pull.state],
             "mergeStatus": {"mergeable": "succeeded", "conflicting": "conflicts", "unknown": "queued"}[pull.mergeable],
@@ -123,6 +143,10 @@ class Azure:
 
 class AzureWriter:
     def perform(self, request, pulls):
+        if evaluation := re.fullmatch(r"/org/[^/]+/_apis/policy/evaluations/([^/]+)", request.path):
+            return AzureCi(pulls).requeue(request, evaluation[1])
+        if "post" in pulls.token_lacks:
+            return NO_SCOPE
         assert request.query["api-version"] == "7.1"
         pattern = r"/org/([^/]+)/_apis/git/repositories/([^/]+)/pull[rR]equests/?(.*)"
         project, name, rest = re.match(pattern, request.path).groups()
