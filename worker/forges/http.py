@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 from urllib.parse import urljoin, urlsplit
 
 import requests
@@ -22,14 +22,14 @@ from worker.forges.errors import (
     Unreachable,
 )
 from worker.forges.quota import Pause, Quota
-from worker.policy.pull import Glance
 
 T = TypeVar("T")
-Glances = dict[int, Glance]
+Extract = TypeVar("Extract")
 
 TIMEOUT, DEADLINE = 15, 60
 PAUSE_AFTER_TIMEOUT = 10
 MOST_PAGES = MOST_COMMENTS // 10
+MOST_ETAGS = 500
 _LOGIN_EXPIRED = (401, 203, 302)  # The last two are Azure's sign-in page.
 _WRITTEN, _REJECTED = (200, 201, 204), (400, 409, 422)
 _MOVED = (301, 307, 308)  # After any other redirect, a write may have been done already.
@@ -63,7 +63,7 @@ class Http:
         self.api, self.host, self.pace = api, urlsplit(api).netloc, 0.0
         self._find_credentials = credentials
         self._credentials: tuple[str, str] | None = None
-        self._unchanged: dict[str, tuple[str, Glances]] = {}
+        self._unchanged: dict[str, tuple[str, Any]] = {}
         self._after_timeout = Pause()
         self._write_gap, self._after_write = write_gap, Pause()
         self._session = requests.Session()
@@ -109,14 +109,16 @@ class Http:
             path = f"{path.partition('?')[0]}?{next_query}"
         raise too_large()
 
-    def get_if_changed(self, path: str, shape: type[T], extract: Callable[[T], Glances]) -> Glances:
+    def get_if_changed(self, path: str, shape: type[T], extract: Callable[[T], Extract]) -> Extract:
         """What `extract` makes of the answer, which the forge need not send again while it stays the same."""
-        tag, known = self._unchanged.get(path, ("", {}))
+        tag, known = self._unchanged.pop(path, ("", None))
         response, content = self._ask("GET", self.api + path, tag=tag)
         if response.status_code != 304:
-            known = extract(parse(shape, content, self.host))
-            self._unchanged[path] = response.headers.get("ETag", ""), known
-        return known
+            tag, known = response.headers.get("ETag", ""), extract(parse(shape, content, self.host))
+        self._unchanged[path] = tag, known
+        if len(self._unchanged) > MOST_ETAGS:
+            del self._unchanged[next(iter(self._unchanged))]  # The one that was asked for longest ago.
+        return cast(Extract, known)
 
     def rate_limited(self, response: requests.Response) -> RateLimited:
         quota = Quota.of(response)
