@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from platformdirs import user_config_path
 
@@ -14,16 +14,16 @@ from worker.forges.answers import edit_time
 from worker.forges.base import DELETED_ACCOUNT, bounded, too_large
 from worker.forges.errors import ForeignPage, NotFound, TokenRefused
 from worker.forges.feedback import bounded_threads, feedback_from, standing_requests
-from worker.forges.gitea_answers import IssueComment, Pull, Review, ReviewComment, User, UserInfo
+from worker.forges.gitea_answers import AuthoredPull, Event, IssueComment, Pull, Review, ReviewComment, User, UserInfo
+from worker.forges.gitea_checks import PAGE, GiteaChecks
 from worker.forges.gitea_writes import GiteaWrites, repo_path
 from worker.forges.hosted import RepoIdentity
 from worker.forges.http import MOST_PAGES
 from worker.forges.rest_pull import RestPull, glances
 from worker.forges.tokens import TokenSources
-from worker.policy.pull import Comment, Feedback, Glance, Mergeable, PullRequest, Thread
+from worker.policy.pull import Comment, Feedback, Glance, Mergeable, OwnPull, PullRequest, Thread
 
 _CONFIRMATIONS = 3
-_PAGE = 50
 
 
 def _ask_tea(host: str) -> str:
@@ -39,18 +39,23 @@ def _ask_tea(host: str) -> str:
     return ""
 
 
-class Gitea(GiteaWrites):
+class Gitea(GiteaWrites, GiteaChecks):
     tokens = TokenSources(["GITEA_TOKEN", "FORGEJO_TOKEN"], "tea", _ask_tea)
 
     def default_api(self) -> str:
         return f"{self.repo.site}/api/v1"
 
     def glance(self, numbers: Collection[int]) -> dict[int, Glance]:
-        path = f"{repo_path(self.repo.slug)}/pulls?state=all&sort=recentupdate&limit={_PAGE}"
+        path = f"{repo_path(self.repo.slug)}/pulls?state=all&sort=recentupdate&limit={PAGE}"
         return self.http.get_if_changed(path, list[RestPull], glances)
 
     def account(self) -> str:
         return self._me.login
+
+    def own_pulls(self) -> list[OwnPull]:
+        path = f"{repo_path(self.repo.slug)}/pulls?state=open&poster={quote(self._me.login)}&limit={PAGE}"
+        pulls = self.http.pages(path, list[AuthoredPull])  # A server that does not know `poster` lists them all.
+        return [OwnPull(pull.number, pull.title, pull.created_at) for pull in pulls if pull.user == self._me]
 
     @cached_property
     def _me(self) -> User:
@@ -67,7 +72,8 @@ class Gitea(GiteaWrites):
 
     def feedback(self, pull: PullRequest) -> Feedback:
         reviews = [review for review in self._reviews(pull.number) if review.state != "PENDING"]
-        threads = bounded_threads(map(self._thread_of, self._conversations(pull, reviews)))
+        conversations = self._conversations(pull, self._not_withdrawn(pull, reviews))
+        threads = bounded_threads(map(self._thread_of, conversations))
         requests = standing_requests(
             (self._comment_of(review), review.state == "REQUEST_CHANGES" and not review.dismissed)
             for review in reviews
@@ -76,6 +82,18 @@ class Gitea(GiteaWrites):
         pushers = self.http.get(f"{repo_path(pull.repo)}/assignees", list[User])
         pushers += [review.user for review in reviews if review.user and review.official]
         return feedback_from(pull, threads, requests, {user.login for user in pushers})
+
+    def _not_withdrawn(self, pull: PullRequest, reviews: list[Review]) -> list[Review]:
+        """Gitea also marks a review as dismissed when its author asks for changes again. Its comments then stand."""
+        kept = [review for review in reviews if not review.dismissed]
+        asking = {review.user for review in kept if review.state == "REQUEST_CHANGES"}
+        unclear = [review for review in reviews if review.dismissed and review.comments_count and review.user in asking]
+        if not unclear:
+            return kept
+        events = self.http.get(f"{repo_path(pull.repo)}/issues/{pull.number}/timeline", list[Event])  # Never paged.
+        dismissed = {event.review_id for event in events if event.type == "dismiss_review"}
+        withdrawn_up_to = {review.user: review.id for review in reviews if review.id in dismissed}
+        return kept + [review for review in unclear if review.id > withdrawn_up_to.get(review.user, 0)]
 
     def _conversations(self, pull: PullRequest, reviews: list[Review]) -> list[list[ReviewComment]]:
         """The API has no threads, so comments on the same line make one."""
@@ -146,7 +164,7 @@ class Gitea(GiteaWrites):
     def _reviews(self, number: int) -> Iterator[Review]:
         received = 0
         for page in range(1, MOST_PAGES):
-            path = f"{repo_path(self.repo.slug)}/pulls/{number}/reviews?limit={_PAGE}&page={page}"
+            path = f"{repo_path(self.repo.slug)}/pulls/{number}/reviews?limit={PAGE}&page={page}"
             response, reviews = self.http.get_with_headers(path, list[Review])
             yield from reviews
             received += len(reviews)
@@ -155,7 +173,7 @@ class Gitea(GiteaWrites):
             if total is not None and received >= total:
                 return
             # Other people's pending reviews are in the total but on no page, so a short page may not be the last.
-            if not reviews and page * _PAGE >= (total or 0):
+            if not reviews and page * PAGE >= (total or 0):
                 return
         raise too_large()
 

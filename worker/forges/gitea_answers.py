@@ -1,6 +1,6 @@
 """The shapes of Gitea's answers."""
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from worker.forges.answers import Answer, Moment
 from worker.forges.rest_pull import Head, RestPull
@@ -85,3 +85,40 @@ class ListedPull(Numbered):
 
 class RepositorySettings(Answer):
     default_branch: str
+
+
+class AuthoredPull(Numbered):
+    title: str
+    created_at: Moment
+    user: User | None
+
+
+class Event(Answer):
+    type: str
+    review_id: int = 0
+
+
+class Status(Answer):
+    id: int  # Counted anew on each commit.
+    context: str
+    status: str
+    description: str = ""
+    target_url: str = ""
+    updated_at: Moment
+
+
+class CombinedStatus(Answer):
+    sha: str
+    statuses: list[Status] | None
+
+
+class ActionsItem(Answer):
+    """A run or a job."""
+
+    id: int
+    html_url: str
+
+
+class ActionsListing(Answer):
+    total_count: int
+    items: list[ActionsItem] = Field(validation_alias=AliasChoices("workflow_runs", "jobs"))

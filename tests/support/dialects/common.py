@@ -120,3 +120,14 @@ def current_pull(pulls, repo):
 
 def log_reply(request, check):
     return Reply(check.log, headers={"Content-Type": "text/plain"})
+
+
+def checks_on(pulls, repo, commit):
+    """Every attempt, oldest first."""
+    checks = {check.id: check for pull in pulls_of(pulls, repo) for check in (*pull.checks, *pull.base_checks)}
+    return [check for _, check in sorted(checks.items()) if check.head == commit]
+
+
+def page_of(request, items, size):
+    page = int(request.query.get("page", 1))
+    return items[(page - 1) * size : page * size]

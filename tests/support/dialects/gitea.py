@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from tests.support.dialects import gitea_ci
 from tests.support.dialects.common import (
     PUSHERS,
     Refusal,
@@ -28,6 +29,10 @@ class Gitea:
     def answer(self, request, pulls):
         if request.path == "/api/v1/user":
             return {"id": 1, "login": "me"}
+        if request.path == "/api/v1/notifications/new":
+            raise gitea_ci.lacks_scope(pulls, "read:notification")
+        if ci := re.match(r"/api/v1/repos/([^/]+/[^/]+)/((?:commits|actions)/.+)", request.path):
+            return gitea_ci.answer(request, pulls, pulls.current_name(ci[1]), ci[2])
         if re.fullmatch(r"/api/v1/repos/[^/]+/[^/]+", request.path):
             return {"default_branch": "main"}
         if request.path.endswith("/assignees"):
@@ -36,7 +41,9 @@ class Gitea:
         if new_name := pulls.new_names.get(repo.lower()):
             return moved(request, f"/repos/{repo}", f"/repos/{new_name}")
         if not number and request.query["state"] == "open":
-            return linked_page(request, [rest_pull(pull) for pull in pulls_of(pulls, repo) if pull.state == "open"], 50)
+            listed = [pull for pull in pulls_of(pulls, repo) if pull.state == "open"]
+            listed = [pull for pull in listed if request.query.get("poster") in (None, pull.author)]
+            return linked_page(request, [rest_pull(pull) | {"created_at": pull.created_at} for pull in listed], 50)
         if not number:
             return [rest_pull(pull) for pull in pulls_of(pulls, repo)[:50]]
         pull = pulls[repo.lower(), int(number)]
@@ -45,10 +52,13 @@ class Gitea:
         if review := re.search(r"/reviews/(\d+)/comments$", request.path):
             thread = {thread.id: thread for thread in pull.threads}[int(review[1])]
             return [self._thread_note(thread, note) for note in thread.notes]
+        reviews = sorted([*pull.reviews, *map(self._review_holding, pull.threads)], key=lambda review: review.id)
+        if request.path.endswith("/timeline"):
+            return [{"type": "dismiss_review", "review_id": each.id} for each in reviews if each.state == "dismissed"]
         if kind == "issues":
             return [self._note(note) | {"created_at": note.created_at} for note in pull.notes]
         if request.path.endswith("/reviews"):
-            return self._reviews(request, [*pull.reviews, *map(self._review_holding, pull.threads)])
+            return self._reviews(request, reviews)
         fields = rest_pull(pull)
         fields["base"]["repo"] = {"id": pulls.id_of(repo), "full_name": pull.repo}
         mergeable = pull.mergeable != "conflicting" and not pull.draft
@@ -87,6 +97,8 @@ class Gitea:
 
 class GiteaWriter:
     def perform(self, request, pulls):
+        if "post" in pulls.token_lacks:
+            raise gitea_ci.lacks_scope(pulls, "write:issue")
         repo, rest = re.match(r"/api/v1/repos/([^/]+/[^/]+)/(.*)", request.path).groups()
         repo, sent = current_pull(pulls, repo), request.json if request.body else {}
         defined = pulls.defined_labels.setdefault(repo.lower(), set())
