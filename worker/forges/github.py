@@ -1,34 +1,43 @@
 """GitHub and GitHub Enterprise: one GraphQL request, and one more for each further 100 comments or reviews."""
 
 from collections.abc import Collection, Iterator
-from itertools import chain
+from functools import cached_property, partial
+from itertools import chain, dropwhile
+from urllib.parse import quote
 
 from enqueue.programs import output_of
 from worker.forges.base import DELETED_ACCOUNT, bounded
+from worker.forges.errors import TooLarge
 from worker.forges.feedback import bounded_threads, feedback_from, standing_requests
 from worker.forges.github_answers import (
+    FEEDBACK_QUERY,
     LONG_THREAD_QUERY,
     QUERY,
     THREADS_QUERY,
+    Authored,
     Data,
+    FeedbackPull,
     IssueComment,
+    ListedIssue,
     LongThreadData,
     Page,
-    Pull,
+    PullData,
     Repository,
     Review,
     ReviewThread,
     Success,
     ThreadComment,
-    ThreadsData,
+    ThreadsPull,
     User,
 )
+from worker.forges.github_checks import PAGE, GitHubChecks
 from worker.forges.github_graphql import newest_first, query
 from worker.forges.github_writes import GitHubWrites
 from worker.forges.hosted import RepoIdentity
+from worker.forges.http import MOST_PAGES
 from worker.forges.rest_pull import RestPull, glances
 from worker.forges.tokens import TokenSources
-from worker.policy.pull import Comment, Feedback, Glance, Mergeable, PullRequest, State, Thread
+from worker.policy.pull import Comment, Feedback, Glance, Mergeable, OwnPull, PullRequest, State, Thread
 
 _STATES: dict[str, State] = {"OPEN": "open", "CLOSED": "closed", "MERGED": "merged"}
 MERGEABLE: dict[str, Mergeable] = {"MERGEABLE": "mergeable", "CONFLICTING": "conflicting", "UNKNOWN": "unknown"}
@@ -40,7 +49,7 @@ def _ask_gh(host: str) -> str:
     return output_of("gh", "auth", "token", "--hostname", host, without=[*_VARIABLES, *_ENTERPRISE])
 
 
-class GitHub(GitHubWrites):
+class GitHub(GitHubWrites, GitHubChecks):
     tokens = TokenSources(_VARIABLES, "gh", _ask_gh, _ENTERPRISE)
 
     def default_api(self) -> str:
@@ -55,13 +64,36 @@ class GitHub(GitHubWrites):
     def account(self) -> str:
         return self.http.get("/user", User).login
 
+    def own_pulls(self) -> list[OwnPull]:
+        # Only the list of issues can be filtered by author, and a fine-grained token may be refused it.
+        listed = self._unless_refused("issues", lambda: self._listed(f"issues?state=open&creator={quote(self._login)}"))
+        if listed is None:
+            listed = self._listed("pulls?state=open")
+        own = (each for each in listed if each.is_pull and each.user and each.user.login == self._login)
+        return [OwnPull(each.number, each.title, each.created_at) for each in own]
+
+    @cached_property
+    def _login(self) -> str:
+        return self.account()
+
+    def _listed(self, path: str) -> list[ListedIssue]:
+        listed: list[ListedIssue] = []
+        for number in range(1, MOST_PAGES):
+            paged = f"/repos/{self.repo.slug}/{path}&per_page={PAGE}&page={number}"
+            page = self.http.get_if_changed(paged, list[ListedIssue], lambda page: page)
+            listed += page
+            if len(page) < PAGE:
+                return listed
+        raise TooLarge("The repository has too many open pull requests to list.")
+
     def feedback(self, pull: PullRequest) -> Feedback:
-        first_pages = self._query(pull.repo, pull.number).pull_request
-        comments = list(self._comments(pull.number, first_pages))
-        reviews = list(self._reviews(pull.number, first_pages))[::-1]
+        answer = query(self.http, FEEDBACK_QUERY, _variables(pull.repo, pull.number), Success[PullData[FeedbackPull]])
+        newest = answer.data.repository.pull_request
+        comments = list(newest_first(self.http, newest.comments, partial(self._comments_before, pull.number)))
+        reviews = list(self._reviews(pull.number, newest.reviews))[::-1]
         threads, in_threads = [], []
-        for node in bounded_threads(self._threads(pull))[::-1]:
-            if published := self._thread_comments(node):
+        for node in bounded_threads(self._threads(pull, newest.review_threads))[::-1]:
+            if published := _without_dismissed(self._thread_comments(node)):
                 in_threads += published
                 said = list(map(self._comment_of, published))
                 threads.append(Thread(node.id, node.path, node.line or node.original_line, node.is_resolved, said))
@@ -77,9 +109,12 @@ class GitHub(GitHubWrites):
         identity = self._identity(repository.name_with_owner or self.repo.slug, repository.id)
         pull = repository.pull_request
         reviews = (
-            each for each in self._reviews(number, pull) if each.body and each.state not in ("PENDING", "DISMISSED")
+            each
+            for each in self._reviews(number, pull.reviews)
+            if each.body and each.state not in ("PENDING", "DISMISSED")
         )
-        comments = bounded(map(self._comment_of, chain(reviews, self._comments(number, pull))))
+        plain = newest_first(self.http, pull.comments, partial(self._comments_before, number))
+        comments = bounded(map(self._comment_of, chain(reviews, plain)))
         return PullRequest(
             repo=identity.name,
             repo_id=identity.id,
@@ -103,26 +138,22 @@ class GitHub(GitHubWrites):
         repository = self._query(slug, number)
         return self._identity(repository.name_with_owner or slug, repository.id)
 
-    def _comments(self, number: int, pull: Pull) -> Iterator[IssueComment]:
-        def before(cursor: str) -> Page[IssueComment]:
-            return self._query(self.repo.slug, number, before=cursor).pull_request.comments
+    def _comments_before(self, number: int, cursor: str) -> Page[IssueComment]:
+        return self._query(self.repo.slug, number, before=cursor).pull_request.comments
 
-        return newest_first(self.http, pull.comments, before)
-
-    def _reviews(self, number: int, pull: Pull) -> Iterator[Review]:
+    def _reviews(self, number: int, newest: Page[Review] | None) -> Iterator[Review]:
         def before(cursor: str) -> Page[Review] | None:
             return self._query(self.repo.slug, number, reviewsBefore=cursor).pull_request.reviews
 
-        return newest_first(self.http, pull.reviews, before)
+        return newest_first(self.http, newest, before)
 
-    def _threads(self, pull: PullRequest) -> Iterator[ReviewThread]:
-        def before(cursor: str | None) -> Page[ReviewThread]:
+    def _threads(self, pull: PullRequest, newest: Page[ReviewThread]) -> Iterator[ReviewThread]:
+        def before(cursor: str) -> Page[ReviewThread]:
             variables = _variables(pull.repo, pull.number) | {"before": cursor}
-            return query(
-                self.http, THREADS_QUERY, variables, Success[ThreadsData]
-            ).data.repository.pull_request.review_threads
+            answer = query(self.http, THREADS_QUERY, variables, Success[PullData[ThreadsPull]])
+            return answer.data.repository.pull_request.review_threads
 
-        return newest_first(self.http, before(None), before)
+        return newest_first(self.http, newest, before)
 
     def _thread_comments(self, thread: ReviewThread) -> list[ThreadComment]:
         """Those that are published, oldest first."""
@@ -149,7 +180,15 @@ def _variables(slug: str, number: int) -> dict[str, object]:
     return {"owner": owner, "name": name, "n": number}
 
 
-def _pushers(comments: list[IssueComment], reviews: list[Review], in_threads: list[ThreadComment]) -> set[str]:
+def _without_dismissed(comments: list[ThreadComment]) -> list[ThreadComment]:
+    """A person's reply outlasts the dismissal of the review. A bot's reply must not come to open the thread."""
+    kept = [node for node in comments if not node.is_dismissed]
+    if comments and comments[0].is_dismissed:
+        return list(dropwhile(lambda node: node.author and node.author.kind == "Bot", kept))
+    return kept
+
+
+def _pushers(comments: list[Authored], reviews: list[Review], in_threads: list[ThreadComment]) -> set[str]:
     """A review tells whether its author can push. Of anyone else, only membership is known."""
     can_push = {node.author.name: node.is_by_member for node in chain(comments, in_threads) if node.author}
     for node in in_threads:

@@ -14,7 +14,19 @@ _THREAD_COMMENTS = """
 fragment threadComments on PullRequestReviewCommentConnection {
   totalCount
   pageInfo { hasPreviousPage startCursor }
-  nodes { ...comment state pullRequestReview { authorCanPushToRepository } }
+  nodes { ...comment state pullRequestReview { state authorCanPushToRepository } }
+}"""
+_REVIEWS = """
+fragment reviews on PullRequestReviewConnection {
+  totalCount
+  pageInfo { hasPreviousPage startCursor }
+  nodes { ...comment state submittedAt authorCanPushToRepository }
+}"""
+_THREADS = """
+fragment threads on PullRequestReviewThreadConnection {
+  totalCount
+  pageInfo { hasPreviousPage startCursor }
+  nodes { id path line originalLine isResolved comments(last: 100) { ...threadComments } }
 }"""
 
 _PULL = """query($owner: String!, $name: String!, $n: Int!, $before: String, $reviewsBefore: String) {
@@ -29,23 +41,26 @@ _PULL = """query($owner: String!, $name: String!, $n: Int!, $before: String, $re
         pageInfo { hasPreviousPage startCursor }
         nodes { ...comment }
       }
-      reviews(last: 100, before: $reviewsBefore) {
-        totalCount
-        pageInfo { hasPreviousPage startCursor }
-        nodes { ...comment state submittedAt authorCanPushToRepository }
-      }
+      reviews(last: 100, before: $reviewsBefore) { ...reviews }
     }
   }
 }"""
-_THREADS = """query($owner: String!, $name: String!, $n: Int!, $before: String) {
+_FEEDBACK = """query($owner: String!, $name: String!, $n: Int!) {
   repository(owner: $owner, name: $name) {
     pullRequest(number: $n) {
-      reviewThreads(last: 100, before: $before) {
+      comments(last: 100) {
         totalCount
         pageInfo { hasPreviousPage startCursor }
-        nodes { id path line originalLine isResolved comments(last: 100) { ...threadComments } }
+        nodes { authorAssociation author { __typename login } }
       }
+      reviews(last: 100) { ...reviews }
+      reviewThreads(last: 100) { ...threads }
     }
+  }
+}"""
+_OLDER_THREADS = """query($owner: String!, $name: String!, $n: Int!, $before: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $n) { reviewThreads(last: 100, before: $before) { ...threads } }
   }
 }"""
 _LONG_THREAD = """query($thread: ID!, $before: String) {
@@ -54,11 +69,12 @@ _LONG_THREAD = """query($thread: ID!, $before: String) {
   }
 }"""
 
-QUERY = _PULL + _COMMENT
-THREADS_QUERY = _THREADS + _THREAD_COMMENTS + _COMMENT
+QUERY = _PULL + _REVIEWS + _COMMENT
+FEEDBACK_QUERY = _FEEDBACK + _REVIEWS + _THREADS + _THREAD_COMMENTS + _COMMENT
+THREADS_QUERY = _OLDER_THREADS + _THREADS + _THREAD_COMMENTS + _COMMENT
 LONG_THREAD_QUERY = _LONG_THREAD + _THREAD_COMMENTS + _COMMENT
 
-Node = TypeVar("Node")
+Node = TypeVar("Node", covariant=True)
 
 
 class Author(CamelAnswer):
@@ -70,13 +86,8 @@ class Author(CamelAnswer):
         return f"{self.login}[bot]" if self.kind == "Bot" else self.login
 
 
-class IssueComment(CamelAnswer):
-    id: str
-    body: str
-    created_at: Moment
-    last_edited_at: Moment | None = None
+class Authored(CamelAnswer):
     author_association: str
-    viewer_did_author: StrictBool
     author: Author | None
 
     @property
@@ -84,18 +95,30 @@ class IssueComment(CamelAnswer):
         return self.author_association in ("OWNER", "MEMBER", "COLLABORATOR")
 
 
-class Rights(CamelAnswer):
+class IssueComment(Authored):
+    id: str
+    body: str
+    created_at: Moment
+    last_edited_at: Moment | None = None
+    viewer_did_author: StrictBool
+
+
+class ReviewStanding(CamelAnswer):
+    state: str
     author_can_push_to_repository: bool
 
 
-class Review(IssueComment, Rights):
-    state: str
+class Review(IssueComment, ReviewStanding):
     submitted_at: Moment | None = None
 
 
 class ThreadComment(IssueComment):
     state: str
-    pull_request_review: Rights | None
+    pull_request_review: ReviewStanding | None
+
+    @property
+    def is_dismissed(self) -> bool:
+        return self.pull_request_review is not None and self.pull_request_review.state == "DISMISSED"
 
 
 class PageInfo(CamelAnswer):
@@ -156,12 +179,17 @@ class ThreadsPull(CamelAnswer):
     review_threads: Page[ReviewThread]
 
 
-class ThreadsRepository(CamelAnswer):
-    pull_request: ThreadsPull
+class FeedbackPull(ThreadsPull):
+    comments: Page[Authored]
+    reviews: Page[Review] | None = None
 
 
-class ThreadsData(CamelAnswer):
-    repository: ThreadsRepository
+class WithPull(CamelAnswer, Generic[Node]):
+    pull_request: Node
+
+
+class PullData(CamelAnswer, Generic[Node]):
+    repository: WithPull[Node]
 
 
 class LongThreadData(CamelAnswer):
@@ -191,6 +219,7 @@ class User(CamelAnswer):
 class RestRepository(Answer):
     full_name: str
     default_branch: str
+    private: bool = True
 
 
 class RepositoryId(Answer):
@@ -208,3 +237,16 @@ class Numbered(Answer):
 class ListedPull(Numbered):
     head: RestBranch
     base: RestBranch
+
+
+class ListedIssue(Numbered):
+    """An issue or a pull request, from the list of either."""
+
+    title: str
+    html_url: str
+    created_at: Moment
+    user: User | None
+
+    @property
+    def is_pull(self) -> bool:
+        return self.html_url.endswith(f"/pull/{self.number}")

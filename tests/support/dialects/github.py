@@ -3,6 +3,7 @@
 import re
 from urllib.parse import unquote
 
+from tests.support.dialects import github_ci
 from tests.support.dialects.common import (
     PUSHERS,
     Refusal,
@@ -12,6 +13,7 @@ from tests.support.dialects.common import (
     current_pull,
     moved,
     open_pull,
+    page_of,
     post_note,
     pulls_of,
     remove_label,
@@ -29,7 +31,18 @@ class GitHub:
         if request.path.endswith("/user"):
             return {"login": "me"}
         if repository := re.search(r"/repos/([^/]+/[^/]+)$", request.path):
-            return {"full_name": pulls.current_name(repository[1]), "default_branch": "main"}
+            fields = {"full_name": pulls.current_name(repository[1]), "default_branch": "main", "private": False}
+            # Only a classic token tells that it cannot write.
+            return Reply(fields, headers={"X-OAuth-Scopes": "gist, read:org"} if pulls.token_lacks == {"post"} else {})
+        if ci := re.search(r"/repos/([^/]+/[^/]+)/((?:commits|actions)/.+)", request.path):
+            return github_ci.answer(request, pulls, pulls.current_name(ci[1]), ci[2])
+        if listing := re.search(r"/repos/([^/]+/[^/]+)/issues$", request.path):
+            github_ci.refuse_without(pulls, "read-issues")
+            issue = {"number": 1, "title": "A bug", "html_url": f"https://github.com/{listing[1]}/issues/1"}
+            issue |= {"created_at": "2026-01-01T00:00:00Z", "user": {"login": "me"}}
+            listed = [issue, *self._open_pulls(pulls, listing[1])]
+            own = [each for each in listed if each["user"]["login"] == request.query["creator"]]
+            return conditional(request, page_of(request, own, 100))
         if issue := re.search(r"/repos/(.+)/issues/(\d+)/labels$", request.path):
             return [{"name": label} for label in pulls[pulls.current_name(issue[1]), int(issue[2])].labels]
         if listing := re.search(r"/repos/(.+)/pulls$", request.path):
@@ -37,6 +50,8 @@ class GitHub:
                 owner, _, branch = request.query["head"].partition(":")
                 assert listing[1].startswith(f"{owner}/") and request.query["state"] == "open"
                 return [rest_pull(p) for p in pulls_of(pulls, listing[1]) if (p.branch, p.state) == (branch, "open")]
+            if request.query["state"] == "open":
+                return conditional(request, page_of(request, self._open_pulls(pulls, listing[1]), 100))
             assert (request.query["sort"], request.query["direction"]) == ("updated", "desc")
             if new_name := pulls.new_names.get(listing[1].lower()):
                 return moved(request, f"/repos/{listing[1]}", f"/repos/{new_name}")
@@ -53,7 +68,11 @@ class GitHub:
             return {"data": {"repository": {"pullRequest": None}}, "errors": [error]}
         if "reviewThreads" in request.json["query"]:
             threads = self._page(pull.threads, given.get("before"), self._thread)
-            return {"data": {"repository": {"pullRequest": {"reviewThreads": threads}}}}
+            fields = {"reviewThreads": threads}
+            if "...reviews" in request.json["query"]:
+                fields["comments"] = self._page(pull.notes, None, self._author_only)
+                fields["reviews"] = self._page(pull.reviews, None, self._review)
+            return {"data": {"repository": {"pullRequest": fields}}}
         fields = {
             "author": {"__typename": "User", "login": pull.author},
             "title": pull.title,
@@ -72,6 +91,17 @@ class GitHub:
         }
         repository = {"id": f"R_{pulls.id_of(repo)}", "nameWithOwner": pull.repo, "pullRequest": fields | pull.extra}
         return {"data": {"repository": repository}}
+
+    def _open_pulls(self, pulls, repo):
+        return [
+            rest_pull(pull)
+            | {"created_at": pull.created_at, "html_url": f"https://github.com/{pull.repo}/pull/{pull.number}"}
+            for pull in pulls_of(pulls, pulls.current_name(repo))
+            if pull.state == "open"
+        ]
+
+    def _author_only(self, note):
+        return {key: value for key, value in self._note(note).items() if key.startswith("author")}
 
     def _page(self, notes, before, node_of):
         end = int(before or len(notes))
@@ -96,7 +126,8 @@ class GitHub:
 
     def _thread_note(self, note):
         state = "PENDING" if note.state == "pending" else "SUBMITTED"
-        return {"state": state, "pullRequestReview": self._rights(note)} | self._note(note)
+        review = {"state": note.state.upper()} | self._rights(note)
+        return {"state": state, "pullRequestReview": review} | self._note(note)
 
     def _note(self, note):
         kind = "Bot" if note.login.endswith("[bot]") else "User"
@@ -119,6 +150,9 @@ class GitHubWriter:
     TOO_LONG = "Body is too long (maximum is 65536 characters)"
 
     def perform(self, request, pulls):
+        if rerun := re.search(r"/repos/([^/]+/[^/]+)/actions/runs/(\d+)/rerun-failed-jobs$", request.path):
+            return github_ci.rerun(pulls, pulls.current_name(rerun[1]), int(rerun[2]))
+        github_ci.refuse_without(pulls, "post")
         if request.path.endswith("/graphql"):
             return self._mutate(request.json["query"], request.json["variables"], pulls)
         repo, rest = re.search(r"/repos/([^/]+/[^/]+)/(.*)", request.path).groups()
