@@ -5,12 +5,11 @@ import base64
 import pytest
 import requests
 
-from tests.support import gitea as server
 from tests.support.reading import forge_of
 from tests.support.world import wait_for
 from worker.forges.errors import TokenRefused
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.xdist_group("gitea"), pytest.mark.long]
 WORKFLOW = """name: CI
 on: [push, pull_request]
 jobs:
@@ -40,15 +39,6 @@ class Runner:
         answer = self._session.post(f"{self._url}/{method}", json=body, timeout=60)
         assert answer.ok, answer.text
         return answer.json()
-
-
-@pytest.fixture
-def gitea(monkeypatch):
-    """One of its own, since the shared one has Actions turned off."""
-    settings = server._SETTINGS.replace("[actions]\nENABLED = false", "[actions]\nENABLED = true")
-    monkeypatch.setattr(server, "_SETTINGS", settings)
-    with server.running_gitea() as running:
-        yield running
 
 
 def states(checks):

@@ -32,8 +32,6 @@ INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2_v1
 [cron.update_checker]
 ENABLED = false
-[actions]
-ENABLED = false
 """
 # Gitea's git. While the file `slow` exists, a trial merge does not finish.
 _GIT = """#!/bin/sh

@@ -21,7 +21,6 @@ from worker.forges.azure_check_answers import (
 from worker.forges.azure_client import AzureClient
 from worker.forges.base import Permission
 from worker.forges.errors import ForeignPage, NotFound, TokenRefused
-from worker.forges.http import Http
 from worker.policy.pull import CheckState, CiCheck, PullRequest
 
 _MOST_LOGS = 3
@@ -78,11 +77,6 @@ class AzureChecks(AzureClient):
     @cached_property
     def _ids(self) -> RepositoryIds:
         return self._get("", RepositoryIds)
-
-    @cached_property
-    def _text_http(self) -> Http:
-        """A client that accepts JSON gets a log as a list of lines, whose end cannot be read alone."""
-        return Http(self.http.api, self.headers | {"Accept": "text/plain"}, self._credentials)
 
     def _project_path(self, part: str, query: dict[str, str] | None = None) -> str:
         version = "7.1-preview.1" if part.startswith("policy/evaluations") else "7.1"
@@ -150,7 +144,7 @@ class AzureChecks(AzureClient):
         log_ids = sorted(step.log.id for step in failed if step.type == "Task" and step.log)
         paths = [self._project_path(f"{build_path}/logs/{log_id}") for log_id in log_ids[:_MOST_LOGS]]
         issues = [issue.message for step in failed for issue in step.issues or ()]
-        return list(map(self._text_http.end_of_log, paths)) or issues
+        return list(map(self.http.end_of_log, paths)) or issues
 
 
 def _status_checks(statuses: Iterable[Status], policies: list[Evaluation]) -> Iterator[CiCheck]:
