@@ -21,13 +21,14 @@ def test_the_repair_cases(forge, make_world, monkeypatch):
         world.forge.add(pull)
         return reader.read(target)
 
-    cases, observed = [case for case in repair_cases() if forge not in case.not_on], {}
+    cases, wrong = [case for case in repair_cases() if forge not in case.not_on], []
     with as_a_new_process(world.env):
         for case in cases:
             if world.config != usual_config | case.settings:
                 world.config = dict(usual_config)
                 world.configure(**case.settings)
             reading = History(case, read).reading()
-            observed[case.name] = case.observed(reading)
+            if (observed := case.observed(reading)) != case.expected:
+                wrong.append(f"{case.name}: {observed}, not {case.expected}")
             assert not [each for each in reading.candidates if "outsider" in each.finding.text], case.name
-    assert observed == {case.name: case.expected for case in cases}
+    assert not wrong, "\n".join(wrong)
