@@ -33,4 +33,6 @@ def set_merge_status(
         return
     if is_news or not record.status or record.status.name != decision.status.name:
         add_to_timeline(record, f"blocked by {', '.join(blockers)}", decision.report, now, notify=is_news)
-    record.status, record.last_notified = decision.status, ""
+    record.status = decision.status
+    if for_a_person:  # So that they hear when it is ready again.
+        record.last_notified = ""

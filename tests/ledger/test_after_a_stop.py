@@ -7,6 +7,8 @@ from enqueue.ledger.reports import report
 from enqueue.ledger.states import Idle, Reason
 from tests.support.builders import Pull
 from tests.support.followed import Followed
+from tests.support.reading import reading_of
+from worker.policy.commit_findings import checks_digest
 from worker.view import Row
 
 OTHER = "b" * 40
@@ -54,6 +56,21 @@ def test_ready_is_notified_when_the_checks_have_passed_and_checks_that_never_fin
     assert (row_of(followed).standing[0], followed.notified) == ("trouble", ["blocked by ci-pending"])
     followed.tick(pull.check("tests", "passed"))
     assert followed.notified == ["blocked by ci-pending", "stop ready"]
+
+
+def test_a_check_that_is_run_again_and_passes_is_no_news_and_the_watch_sees_each_pass(ready):
+    followed, pull = ready
+    for _ in range(2):
+        followed.tick(pull.check("tests", "pending"))
+        followed.apply(PullChanged(checks_digest(reading_of(pull.check("tests", "passed")).ci.checks), is_open=True))
+        assert followed.gap == 0
+        followed.tick(pull)
+    assert followed.notified == ["stop ready"]
+
+
+def test_ready_names_whose_feedback_was_skipped(ready):
+    followed, pull = ready
+    assert "Feedback by outsider was skipped" in followed.tick(pull.request_changes("No.", "outsider")).report.text
 
 
 def test_ready_is_not_notified_while_the_forge_is_working_out_a_conflict():

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from enqueue.ledger.states import Blocker
 from worker.policy.reading import Reading
+from worker.policy.review_findings import open_review_findings
 
 _MOST_NAMED = 5
 
@@ -17,14 +18,14 @@ def blockers(reading: Reading) -> dict[Blocker, str]:
     failed = [check for check in ci.checks if check.state in ("failed", "cancelled")]
     notes = dict.fromkeys(ci.failing_on_base, f" (on {pull.base} too)")
     notes |= {check.name: " (cancelled)" for check in failed if check.state == "cancelled"}
-    failed_names = _listed(check.name + notes.get(check.name, "") for check in failed)
-    pending = _listed(check.name for check in ci.checks if check.state == "pending")
-    requesters = _listed(each.finding.author for each in standing if each.is_a_verdict)
+    failed_names = listed(check.name + notes.get(check.name, "") for check in failed)
+    pending = listed(check.name for check in ci.checks if check.state == "pending")
+    of_the_protocol = open_review_findings(reading) if "ready" in pull.statuses else []
+    requests = [*of_the_protocol, *(each.finding for each in standing if each.is_a_verdict)]
+    requesters = listed(finding.author for finding in requests)
     # Where the forge cannot resolve a thread for us, the answer that it is fixed has to do.
     threads = [each for each in standing if each.finding.source == "thread"]
-    commenters = _listed(
-        each.finding.author for each in threads if not (each.answer and each.answer.outcome == "fixed")
-    )
+    commenters = listed(each.finding.author for each in threads if not (each.answer and each.answer.outcome == "fixed"))
     approved = stale_approval(reading)
     sentences = {
         Blocker.CONFLICT: pull.mergeable == "conflicting" and f"It conflicts with {pull.base}.",
@@ -45,7 +46,7 @@ def stale_approval(reading: Reading) -> str | None:
     return None if review.block.head_sha == reading.pull.head else review.block.head_sha
 
 
-def _listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str]) -> str:
     unique = list(dict.fromkeys(names))
     more = f" and {len(unique) - _MOST_NAMED} more" if len(unique) > _MOST_NAMED else ""
     return ", ".join(unique[:_MOST_NAMED]) + more

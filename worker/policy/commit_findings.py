@@ -52,5 +52,6 @@ def is_about_a_commit(finding_id: str) -> bool:
 
 def checks_digest(checks: list[CiCheck]) -> str:
     """Changes when a check fails, and when the last one finishes."""
-    failed = sorted((check.name, check.attempt) for check in checks if check.state == "failed")
-    return short_hash(failed, bool(checks), any(check.state == "pending" for check in checks))
+    is_pending = any(check.state == "pending" for check in checks)
+    news = [check for check in checks if check.state == "failed" or not is_pending]
+    return short_hash(is_pending, sorted((check.name, check.attempt, check.state) for check in news))

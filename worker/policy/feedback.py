@@ -17,6 +17,7 @@ REVIEW_BOTS = {
         *("gemini-code-assist", "cursor"),
     )
 }
+UNTRUSTED = "its author cannot push, and is not in trusted_authors"
 _NO_TEXT = "Changes were requested, with no text. The threads may say which."
 
 
@@ -61,7 +62,10 @@ class FeedbackRules:
             is_by_a_person = bool(counted) and not _is_by_a_bot(last)
             yield Candidate(finding(last), last.created_at.timestamp(), "its thread is resolved", None, is_by_a_person)
         elif counted:
-            said = [f"{each.author}: {read_post(each, []).summary}" for each in shown]
+            said = [
+                f"{each.author}: {read_post(each, []).summary if is_from_a_skill(each) else each.body}"
+                for each in shown
+            ]
             text = "\n\n".join(said) if len(shown) > 1 else shown[0].body
             yield self._counted(finding(counted[-1], text), counted[-1])
 
@@ -75,7 +79,7 @@ class FeedbackRules:
         if comment.author.lower() in REVIEW_BOTS and opens_a_thread:
             return ""
         if not self._is_trusted(comment) and comment.author.lower() not in REVIEW_BOTS:
-            return "its author cannot push, and is not in trusted_authors"
+            return UNTRUSTED
         if _is_by_a_bot(comment) and not opens_a_thread:
             return "a bot counts only when it opens a thread"
         if comment.author == self.pull.author and not _asks_for_a_fix(comment):

@@ -7,7 +7,8 @@ from enqueue.ledger.events import Decision
 from enqueue.ledger.reports import Remedy, Report, follow_again, report, review_now
 from enqueue.ledger.states import AWAITS_MERGE, Action, Blocker, Idle, Reason
 from enqueue.settings import Settings
-from worker.policy.blockers import blockers
+from worker.policy.blockers import blockers, listed
+from worker.policy.feedback import UNTRUSTED
 from worker.policy.reading import Reading
 
 PULL = "Your checkout needs a git pull."
@@ -84,6 +85,8 @@ def _before_the_merge(reason: Reason, reading: Reading) -> str:
     sentences = [_LINES[reason], *(["But it cannot be merged yet."] if in_the_way else []), *in_the_way.values()]
     if Blocker.STALE_APPROVAL in in_the_way:
         sentences.append("For a new review, switch the label to pr-status/needs-review-again.")
+    if outsiders := listed(each.finding.author for each in reading.candidates if each.skipped == UNTRUSTED):
+        sentences.append(f"Feedback by {outsiders} was skipped; to have it count, add them to trusted_authors.")
     refusals = {"checks": reading.ci.was_refused, "review threads": reading.feedback.was_refused}
     if unread := " or ".join(name for name, was_refused in refusals.items() if was_refused):
         sentences.append(f"The token cannot read its {unread}, so look at those before you merge.")

@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from worker.policy.markdown import CodeRanges
 from worker.policy.pull import Comment
 
 _BREAK = "\u200b"  # Invisible, and enough to make markup into text.
@@ -21,6 +22,7 @@ _PART = re.compile(r"<!-- pr-monitor:post (?P<key>\w+) (?P<text>\w+) (?P<part>\d
 _ITEM = re.compile(r"<!-- pr-monitor:item ([A-Za-z0-9+/=]+) -->[^\n]*\n?[^\n]*")
 _PROTOCOL = re.compile(r"<!--\s*(?:pm:[\w-]+|[\w-]+-pr-meta:v\d+\s+[^\s<>-]+)\s*-->\n?")
 _FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})(.*)")
+_QUOTATION = re.compile(r"(?m)^[ \t]*+>.*")
 _ROOM_FOR_TAGS = 4000
 
 
@@ -77,12 +79,21 @@ def part_of(body: str) -> str | None:
 
 def key_of(comment: Comment) -> str | None:
     """The key of the post that this comment completes."""
-    found = _PART.search(comment.body) if comment.trusted else None
+    found = _unquoted(_PART, comment.body) if comment.trusted else None
     return found["key"] if found and found["part"] == found["parts"] else None
 
 
 def is_from_a_skill(comment: Comment) -> bool:
-    return bool(_PART.search(comment.body) or _PROTOCOL.search(comment.body))
+    return bool(_unquoted(_PART, comment.body) or _unquoted(_PROTOCOL, comment.body))
+
+
+def _unquoted(tag: re.Pattern[str], body: str) -> re.Match[str] | None:
+    """A person who quotes a skill's comment, or shows a tag as code, has not written one."""
+    if "<!--" not in body:
+        return None
+    text = _QUOTATION.sub("", body)
+    code = CodeRanges(text)
+    return next((found for found in tag.finditer(text) if found.start() not in code), None)
 
 
 def read_post(last: Comment, comments: list[Comment]) -> Post:
