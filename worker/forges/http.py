@@ -21,6 +21,7 @@ from worker.forges.errors import (
     TokenRefused,
     Unreachable,
 )
+from worker.forges.log_download import ACCEPT_TEXT, follow_to_log, is_web_page, read_end
 from worker.forges.quota import Pause, Quota
 
 T = TypeVar("T")
@@ -31,6 +32,7 @@ PAUSE_AFTER_TIMEOUT = 10
 MOST_PAGES = MOST_COMMENTS // 10
 MOST_ETAGS = 500
 _LOGIN_EXPIRED = (401, 203, 302)  # The last two are Azure's sign-in page.
+_SIGN_IN = "/_signin"
 _WRITTEN, _REJECTED = (200, 201, 204), (400, 409, 422)
 _MOVED = (301, 307, 308)  # After any other redirect, a write may have been done already.
 # A rate limit is the token's, so it holds for every repository. GraphQL has a quota of its own.
@@ -81,7 +83,12 @@ class Http:
 
     def end_of_log(self, path: str) -> str:
         """The last part of a text of any size. A redirect to another host is followed without the token."""
-        return self._ask("GET", self.api + path).content.decode(errors="replace")
+        response, content = self._ask("GET", self.api + path, is_log=True)
+        if response.is_redirect:
+            content = follow_to_log(response, TIMEOUT)
+        elif is_web_page(response):
+            raise BadAnswer(f"{self.host} sent a web page in place of the log.")
+        return content.decode(errors="replace")
 
     def post(self, url: str, body: Any) -> Received:
         return self._ask("POST", url, body)
@@ -133,18 +140,23 @@ class Http:
         self._credentials = None  # The person may log in again before the next tick.
         return TokenRefused(f"{self.host} {why}.")
 
-    def _ask(self, method: str, url: str, body: Any = None, tag: str = "", is_write: bool = False) -> Received:
+    def _ask(
+        self, method: str, url: str, body: Any = None, tag: str = "", is_write: bool = False, is_log: bool = False
+    ) -> Received:
         self._check_pauses(url)
         remembered = self._credentials
         authorization, source = self._credentials = remembered or self._find_credentials()
         headers = {"Authorization": authorization} | ({"If-None-Match": tag} if tag else {})
-        received = self._follow_renames(method, url, headers, body, is_write)
+        headers |= ACCEPT_TEXT if is_log else {}
+        received = self._follow_renames(method, url, headers, body, is_write, is_log)
         status = received.response.status_code
-        if remembered and status in _LOGIN_EXPIRED:  # What `az` and `glab` give lasts an hour or two.
+        leads_to_log = is_log and _is_redirect_to_content(received.response)
+        # What `az` and `glab` give lasts an hour or two.
+        if remembered and status in _LOGIN_EXPIRED and not leads_to_log:
             self._credentials = None
-            return self._ask(method, url, body, tag, is_write)
+            return self._ask(method, url, body, tag, is_write, is_log)
         self.pace = Quota.of(received.response).pace()
-        if status == 200 or (tag and status == 304) or (is_write and status in _WRITTEN):
+        if status == 200 or leads_to_log or (tag and status == 304) or (is_write and status in _WRITTEN):
             return received
         if is_write and status in _REJECTED:
             raise self._rejection(received)
@@ -158,9 +170,11 @@ class Http:
         if self._after_timeout.seconds_left:
             raise Unreachable(f"No answer from {self.host} (a request just timed out).", self._after_timeout.retry_at)
 
-    def _follow_renames(self, method: str, url: str, headers: dict[str, str], body: Any, is_write: bool) -> Received:
+    def _follow_renames(
+        self, method: str, url: str, headers: dict[str, str], body: Any, is_write: bool, is_log: bool
+    ) -> Received:
         for _ in range(4):
-            received = self._send(method, url, headers, body)
+            received = self._send(method, url, headers, body, is_log)
             if not received.response.is_redirect:
                 break
             if is_write and received.response.status_code not in _MOVED:
@@ -169,16 +183,18 @@ class Http:
                 url = urljoin(url, received.response.headers["Location"])
             except ValueError:
                 raise BadAnswer(f"{self.host} redirected to something other than a URL.") from None
-            if urlsplit(url)[:2] != urlsplit(self.api)[:2] or "/_signin" in url:
+            if urlsplit(url)[:2] != urlsplit(self.api)[:2] or _SIGN_IN in url:
                 break
         return received
 
-    def _send(self, method: str, url: str, headers: dict[str, str], body: Any) -> Received:
+    def _send(self, method: str, url: str, headers: dict[str, str], body: Any, is_log: bool) -> Received:
         deadline, content = time.monotonic() + DEADLINE, bytearray()
         try:
             request = self._session.prepare_request(requests.Request(method, url, headers, json=body))
             # Straight to the adapter: the session would read a redirect's whole body, and follow it.
             with self._session.get_adapter(url).send(request, timeout=TIMEOUT, **self._options) as response:
+                if is_log and response.status_code == 200:
+                    return Received(response, read_end(response))
                 while chunk := response.raw.read1(2**16, decode_content=True):
                     content += chunk
                     if len(content) > MOST_BYTES:
@@ -226,6 +242,10 @@ class Http:
         except BadAnswer:
             return ""
         return said.message or said.error
+
+
+def _is_redirect_to_content(response: requests.Response) -> bool:
+    return response.is_redirect and _SIGN_IN not in response.headers["Location"]
 
 
 def _quota_name(url: str) -> str:
