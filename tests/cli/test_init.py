@@ -3,6 +3,11 @@ import shlex
 from pathlib import Path
 
 from enqueue.config import Config
+from enqueue.ledger import registrations
+from enqueue.settings import Settings
+from tests.support.builders import Pull
+from tests.support.server import Reply
+from worker.setup.autopilot import what_it_may_cost
 
 
 def files(world):
@@ -55,3 +60,50 @@ def test_without_a_fix_it_chooses_the_built_in_skills_and_leaves_nothing_to_comm
     assert sorted(path.parent.name for path in world.checkout.glob(".claude/skills/*/SKILL.md")) == ["fix", "pr-review"]
     assert Config().for_repo("gitlab.com/acme/widgets").skills == "built-in" and Config().settings.skills == "own"
     assert world.git("status", "--porcelain", "-uall") == ""
+
+
+def autopilot(world, **options):
+    return " ".join(world.call("pr-monitor", "init", "--autopilot", **options).stdout.split())
+
+
+def adopting_since(world):
+    return registrations.read(registrations.path_of(world.home, "github.com/acme/widgets")).adopt_since
+
+
+def test_autopilot_is_for_one_repository_says_its_cost_and_is_safe_to_repeat(world):
+    said = " ".join(world.run("pr-monitor", "init", "--autopilot").stdout.split())
+    own = Config().for_repo("github.com/acme/widgets")
+    assert (own.auto_review, own.auto_fix, own.adopt, own.delay) == (True, ["ci", "feedback", "conflicts"], True, 60)
+    assert not Config().for_repo("github.com/acme/gadgets").adopt
+    assert "3 fixes, 6 reviews and 5 repairs" in said and "$350" in said and "$200 a day" in said
+
+    before, since = files(world), adopting_since(world)
+    assert "Autopilot is already on" in autopilot(world) and (files(world), adopting_since(world)) == (before, since)
+    world.configure()  # It is turned off while no service runs to see that.
+    assert "PR_MONITOR_DELAY is set" in autopilot(world, env={"PR_MONITOR_DELAY": "1h"})
+    assert adopting_since(world) > since
+
+
+def test_the_cost_of_no_budget_is_not_zero():
+    said = what_it_may_cost(Settings(run_budget_usd=0, daily_budget_usd=0))
+    assert said.count("no cap") == 2 and "$" not in said and "repairs" not in said
+
+
+def test_autopilot_lists_the_older_prs(world):
+    world.forge.add(Pull(7, title="Old \x1b[2Jwork", created_at="2020-01-01T00:00:00Z"))
+    world.forge.add(Pull(8, author="teammate", created_at="2020-01-01T00:00:00Z"))
+    said = autopilot(world)
+    assert "enqueue-monitor 7 # Old" in said and "enqueue-monitor 8" not in said and "\x1b" not in said
+
+
+def test_autopilot_needs_no_token_and_no_network(world):
+    assert "could not be listed. No token" in autopilot(world, env={"GH_TOKEN": ""})
+    world.forge.intercept = lambda _: Reply({}, 503)
+    assert "could not be listed" in autopilot(world) and adopting_since(world)
+
+
+def test_autopilot_says_what_a_forge_script_cannot_do(world):
+    world.configure(forge="script", forge_script=str(world.root / "forge.sh"), repos={})
+    assert "auto_fix and adopt are not available" in autopilot(world)
+    own = Config().for_repo("github.com/acme/widgets")
+    assert (own.auto_review, own.auto_fix, own.adopt, adopting_since(world)) == (True, [], False, None)

@@ -7,6 +7,6 @@ from worker.setup.init import init
 
 
 def main(args: Namespace) -> int:
-    for line in init(args.folder, args.remote, args.auto_review):
+    for line in init(args.folder, args.remote, args.auto_review, args.autopilot):
         print(*paragraph(line), sep="\n")
     return 0

@@ -55,9 +55,12 @@ def make_parser() -> Parser:
 
     command("doctor", "check the service, this checkout, the token and the agent", "").add_checkout()
 
-    init = command("init", "set this checkout up: hooks, skills and dependencies", "", "--auto-review")
+    init = command("init", "set this checkout up: hooks, skills and dependencies", "", "--autopilot")
     init.add_checkout()
     init.add_argument("--auto-review", action="store_true", help="have pr-monitor start the reviews too")
+    init.add_argument(
+        "--autopilot", action="store_true", help="follow each PR that you open, review it, and repair what blocks it"
+    )
 
     block = command(
         "block",

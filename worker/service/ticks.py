@@ -1,4 +1,4 @@
-"""The ticks part: the scheduler loop, and the workers of ticks, watches and notifications."""
+"""The ticks part: the scheduler loop, and the workers of ticks, watches, adoption and notifications."""
 
 import time
 from collections import defaultdict
@@ -13,6 +13,7 @@ from enqueue.targets import repo_of
 from enqueue.text import plain
 from worker.context import context, log
 from worker.jobs import watch
+from worker.service.adopter import Adopter
 from worker.service.pool import WorkerPool
 from worker.service.rq_adapter import Scheduler
 from worker.service.serve import serve
@@ -26,6 +27,7 @@ class Clock:
         self.scheduler = Scheduler([self.ledger.queues.named(name) for name in ("ticks", "runs")], self.ledger.box)
         self.next_watch: dict[str, float] = {}
         self.last_watch_job: dict[str, str] = {}
+        self.adopter = Adopter()
         self.undeliverable: set[Path] = set()
         self.last_time: float | None = None
 
@@ -38,7 +40,9 @@ class Clock:
         self.last_time = now
         self.empty_outbox()
         self.scheduler.enqueue_due_jobs()
-        self.start_watches()
+        followed = self.followed()
+        self.start_watches(followed)
+        self.adopter.every_second(followed, self.pool.taken)
 
     def restart_waits_from_the_future(self) -> None:
         """After the clock has been set back, which may also have happened while the service was down."""
@@ -59,10 +63,15 @@ class Clock:
                 self.undeliverable.add(path)
                 log.warning("This release cannot read %s, or its PR's record; it stays where it is.", path)
 
-    def start_watches(self) -> None:
-        now, followed = time.monotonic(), defaultdict(list)
+    def followed(self) -> dict[str, list[str]]:
+        """The keys of the followed PRs, by repository."""
+        followed = defaultdict(list)
         for key in self.ledger.watched():
             followed[repo_of(key)].append(key)
+        return followed
+
+    def start_watches(self, followed: dict[str, list[str]]) -> None:
+        now = time.monotonic()
         for repo, keys in followed.items():
             is_due = now > max(self.next_watch.get(repo, 0), watch.not_before.get(repo, 0) - 1)
             if not is_due or self.last_watch_job.get(repo) in self.pool.taken:

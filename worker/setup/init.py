@@ -1,4 +1,4 @@
-"""`pr-monitor init`: hooks, skills and dependencies for a checkout. It adds, and never overwrites."""
+"""`pr-monitor init`: hooks, skills and dependencies for a checkout. It overwrites only what a flag names."""
 
 import json
 import os
@@ -15,6 +15,7 @@ from enqueue.errors import Problem
 from enqueue.programs import ask_git, git
 from enqueue.targets import Checkout
 from worker.agent.skills import PLUGIN, REPORT_FILE, find_skill, is_link_to_ours
+from worker.setup.autopilot import register, turn_on_autopilot
 from worker.setup.config_file import replace_file, set_setting
 from worker.workspace.dependencies import propose_setup
 from worker.workspace.local_files import CLAUDE_SETTINGS
@@ -22,7 +23,7 @@ from worker.workspace.local_files import CLAUDE_SETTINGS
 _EVENTS = {"UserPromptExpansion": None, "PostToolUse": "Bash|Skill", "Stop": None, "SessionEnd": None}
 
 
-def init(folder: str, remote: str | None, auto_review: bool) -> Iterator[str]:
+def init(folder: str, remote: str | None, auto_review: bool, autopilot: bool) -> Iterator[str]:
     """Gives a line for each thing that it does."""
     config = Config()
     checkout = find_checkout(folder, remote, config)
@@ -30,8 +31,11 @@ def init(folder: str, remote: str | None, auto_review: bool) -> Iterator[str]:
     yield from _add_hooks(top, checkout)
     yield from _add_skills(top, checkout, config)
     yield from _add_setup(top, checkout, config)
-    if auto_review:
+    if autopilot:
+        yield from turn_on_autopilot(checkout, config)
+    elif auto_review:
         yield from _turn_on_auto_review(checkout, config)
+    yield from register(checkout, Config(), was_adopting=config.for_repo(checkout.repo.address).adopt)
 
 
 def _add_hooks(top: Path, checkout: Checkout) -> Iterator[str]:
