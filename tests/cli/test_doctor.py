@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.reading import forge_of, settings_of
 from tests.support.skills import OWN_FIX, write_json
 from tests.support.world import PROGRAMS
 from worker.context import context
 from worker.setup.doctor_checks import doctor_checks
+from worker.setup.token_scopes import check_scopes, permissions_needed
 
 
 @pytest.fixture
@@ -152,3 +154,26 @@ def test_paths_and_ownership_as_in_a_container(healthy):
         os.chown(foreign := str(healthy.checkout), 12345, 12345)
     [finding] = doctor_checks(checkout, foreign)
     assert not finding.ok and "Run the service as its owner" in finding.detail
+
+
+def test_the_permissions_that_are_needed_follow_from_what_is_turned_on():
+    assert permissions_needed(settings_of(auto_review=True, adopt=True)) == []
+    assert permissions_needed(settings_of(skills="built-in")) == ["post"]
+    assert permissions_needed(settings_of(auto_fix=["feedback"])) == ["read-checks", "post"]
+    assert permissions_needed(settings_of(auto_fix=["ci"])) == ["read-checks", "read-logs", "rerun", "post"]
+
+
+def test_a_token_that_cannot_read_ci_is_a_fault_only_with_auto_fix(healthy):
+    healthy.open_pr().check("test")
+    assert "lacks nothing" in check_scopes(forge_of(healthy))
+    healthy.forge.pulls.token_lacks.add("read-checks")
+    assert "a failing PR may show as ready" in check_scopes(forge_of(healthy))
+    healthy.configure(auto_fix=["ci"])
+    assert "For auto_fix, the token lacks: " in faults(healthy)["scopes"]
+
+
+def test_adopt_needs_a_registered_checkout(healthy):
+    healthy.configure(adopt=True)
+    assert "Run pr-monitor init" in faults(healthy)["adoption"]
+    healthy.call("pr-monitor", "init")
+    assert "adoption" not in faults(healthy)

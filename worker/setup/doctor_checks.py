@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 from redis import RedisError
 
 from enqueue.errors import Problem
+from enqueue.ledger import registrations
 from enqueue.programs import ProgramFailed, git, output_of
 from enqueue.settings import Settings
 from enqueue.targets import Checkout
 from enqueue.text import plain
+from enqueue.times import local
 from worker.agent.claude_settings import listed, read_settings
 from worker.agent.command import search_path, skill_of
 from worker.agent.sandbox import require_sandbox
@@ -22,6 +24,7 @@ from worker.agent.skills import find_skill
 from worker.context import context
 from worker.forges.registry import open_forge
 from worker.policy.tasks import AGENTS, agents_in_use, is_built_in, is_sandboxed
+from worker.setup.token_scopes import check_scopes
 from worker.setup.trial_workspace import check_workspace
 from worker.workspace.git import Git
 
@@ -37,20 +40,40 @@ class CheckResult(NamedTuple):
 def doctor_checks(named: dict[str, Any] | None, top: str | None) -> list[CheckResult]:
     ctx, checkout = context(), named and Checkout(**named)
     settings = ctx.settings(checkout) if checkout else ctx.service
-    checks: dict[str, Callable[[], str]] = {"home": partial(_owned, ctx.service.home, may_be_missing=True), "git": _git}
+    results = [_try("home", partial(_owned, ctx.service.home, may_be_missing=True)), _try("git", _git)]
+    checks: dict[str, Callable[[], str]] = {}
     if checkout and top:
         paths = _try("checkout", partial(_owned, Path(top), Path(checkout.git_dir)))
         if not paths.ok:
             return [paths]
+        results += [paths, *_forge_results(checkout)]
         checks |= {
-            "checkout": lambda: paths.detail,
-            "token": lambda: f"It belongs to {open_forge(checkout, ctx.config).account()}.",
             "identity": partial(_identity, top),
             "remote": partial(_remote, top, checkout.remote),
             "workspace": partial(check_workspace, checkout, Path(top)),
         }
     checks |= dict(_agent_checks(settings, top))
-    return [_try(name, check) for name, check in checks.items()]
+    return results + [_try(name, check) for name, check in checks.items()]
+
+
+def _forge_results(checkout: Checkout) -> Iterator[CheckResult]:
+    forge, is_script = open_forge(checkout, context().config), checkout.repo.forge == "script"
+    token = _try("token", lambda: f"It belongs to {forge.account()}.")
+    yield token
+    if is_script and (forge.settings.auto_fix or forge.settings.adopt):
+        yield CheckResult("note", True, "auto_fix and adopt have no effect with a forge script.")
+    if token.ok and not is_script:
+        yield _try("scopes", partial(check_scopes, forge))
+    if forge.settings.adopt and not is_script:
+        yield _try("adoption", partial(_adoption, checkout))
+
+
+def _adoption(checkout: Checkout) -> str:
+    known = registrations.read(registrations.path_of(context().service.home, checkout.repo.name))
+    if not known or not os.path.isdir(known.checkout.git_dir):
+        raise Problem("adopt is on, but the service knows no checkout of this repository. Run pr-monitor init here.")
+    since = local(known.adopt_since) if known.adopt_since else "the service's start"
+    return f"It follows the PRs that you open from {since} on, in {known.checkout.git_dir}."
 
 
 def _try(name: str, check: Callable[[], str]) -> CheckResult:
