@@ -151,6 +151,7 @@ def test_the_watch_asks_only_about_pending_checks_and_notices_when_one_fails(ser
     assert service.outcome(1).outcome == "done"
 
 
+@pytest.mark.long
 def test_300_threads_and_200_checks_are_one_run_with_a_short_prompt(jobs):
     pull = jobs.open_pr()
     for number in range(300):

@@ -108,5 +108,5 @@ def _hold(candidates: list[Candidate], settings: Settings) -> Decision:
     quoted = [(each.finding.origin, each.answer.text) for each in candidates[:_MOST_QUOTED] if each.answer]
     details = [f'On the {origin}: "{plain(words, 500)}"' for origin, words in quoted]
     way = ", or comment /fix with what it should do" if "feedback" in settings.repairs else ""
-    said = f"The agent left {len(candidates)} finding(s) to a person. Push a fix{way}."
+    said = f"The agent could not settle {len(candidates)} finding(s). Push a fix{way}."
     return Decision(Idle.HOLD, Reason.UNRESOLVED, report(said, details=details))

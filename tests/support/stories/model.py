@@ -22,7 +22,7 @@ def review(prompt):
 
 def mend(kind, prompt):
     listing = yield from findings(prompt)
-    own_file = f"$(git diff --name-only {listing['base']}...{listing['head']} | tail -n 1)"
+    own_file = f"$(git diff --name-only {listing['base']}...{listing['head']})"
     for finding in listing["findings"]:
         if finding["source"] == "conflict":
             yield "sed -i '/^[<=>]\\{7\\}/d' $(git diff --name-only --diff-filter=U) && git commit -qa --no-edit"
