@@ -32,9 +32,9 @@ def read_only_blocks(target: Target) -> Reading:
     return read_blocks(ctx.forge(target.checkout).read(target.pr, known_names), at=time.time())
 
 
-def with_feedback_and_ci(reading: Reading, forge: Forge) -> Reading:
+def with_feedback_and_ci(reading: Reading, forge: Forge, needs_ci: bool = True) -> Reading:
     """A token that can read only the comments still serves the protocol."""
-    return replace(reading, feedback=_feedback(reading.pull, forge), ci=_ci(reading.pull, forge))
+    return replace(reading, feedback=_feedback(reading.pull, forge), ci=_ci(reading.pull, forge) if needs_ci else Ci())
 
 
 def with_trial_merge(reading: Reading, target: Target) -> Reading:

@@ -55,7 +55,7 @@ def test_the_watch_wakes_a_tick_for_a_change_and_only_then(make_world, dialect):
 
 def test_a_repository_with_no_followed_pr_is_not_watched(service):
     service.configure(watch_every="1s")
-    service.open_pr(1).step("ready")
+    service.open_pr(1, state="merged")
     service.open_pr(2, repo="acme/gadgets")
     service.tick(1), service.tick(2, repo="acme/gadgets")
     after_more_looks(service)

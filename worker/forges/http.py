@@ -124,7 +124,8 @@ class Http:
             tag, known = response.headers.get("ETag", ""), extract(parse(shape, content, self.host))
         self._unchanged[path] = tag, known
         if len(self._unchanged) > MOST_ETAGS:
-            del self._unchanged[next(iter(self._unchanged))]  # The one that was asked for longest ago.
+            least_recent = next(iter(self._unchanged.copy()))  # Other threads change it too.
+            self._unchanged.pop(least_recent, None)
         return cast(Extract, known)
 
     def rate_limited(self, response: requests.Response) -> RateLimited:

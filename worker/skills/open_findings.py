@@ -13,7 +13,7 @@ from worker.reader import read_only_blocks, with_feedback_and_ci, with_trial_mer
 def open_findings(target: Target) -> tuple[Reading, list[Finding]]:
     forge, run = context().forge(target.checkout), Assignment.inherited()
     kinds = _kinds_for(run, set(forge.settings.repairs))
-    reading = with_feedback_and_ci(read_only_blocks(target), forge)
+    reading = with_feedback_and_ci(read_only_blocks(target), forge, needs_ci="ci" in kinds)
     if "conflicts" in kinds and reading.pull.mergeable == "conflicting" and not reading.pull.fork:
         reading = with_trial_merge(reading, target)
     of_review = [] if run and run.kind == "repair" else open_review_findings(reading)
