@@ -12,6 +12,7 @@ MEASURES = {
     "throughput": volume.ticks_a_second,
     "start": commands.start_up,
     "views": commands.views,
+    "large": commands.large_pull,
     "blocks": commands.near_misses,
     "workspaces": workspaces.workspaces,
     "idle": volume.idle,

@@ -1,6 +1,7 @@
 """How long each command takes, as a whole process."""
 
 import statistics
+import sys
 from functools import partial
 
 import requests
@@ -9,6 +10,11 @@ from benchmarks.rig import CHATTER, Figure, drain, enqueue_all, machine, timed, 
 from tests.support.builders import CASES, Note, Pull
 from tests.support.reading import reading_of
 from tests.support.world import SCRIPTS
+
+# Prints the most memory that a command held, in kB on Linux.
+_PEAK_OF = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def medians(*actions, rounds=5):
@@ -59,6 +65,20 @@ def views():
         result = f"{small:.2f} s; {large:.2f} s with 10,000"
         yield Figure(f"{name}, 1,000 PRs", result, "≤ 1 s, and linear", small <= 1 and large <= 10 * small)
     yield Figure("explain, 1,000 comments", f"{explain:.2f} s", "≤ 1 s", explain <= 1)
+
+
+def large_pull():
+    with machine(auto_fix=["ci", "feedback"]) as world:
+        pull = world.open_pr(5000)
+        for number in range(300):
+            pull.thread(f"Remark {number}.", line=number + 1)
+        for number in range(200):
+            pull.check(f"job {number}", log=b"FAILED test_upload\n" * (50 if number else 11_000_000))
+        for words in (["explain", 5000], ["findings", 5000, "--json"]):
+            [took] = medians(partial(world.run, "pr-monitor", *words))
+            size = float(world.run(sys.executable, "-c", _PEAK_OF, "pr-monitor", *words).stdout) / 1000
+            result, name = f"{took:.2f} s, {size:.0f} MB", f"{words[0]}, 300 threads, 200 checks and a 200 MB log"
+            yield Figure(name, result, "≤ 5 s, ≤ 100 MB", took <= 5 and size <= 100)
 
 
 def near_misses():

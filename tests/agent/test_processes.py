@@ -19,7 +19,7 @@ def survivors(world):
     ("settings", "steps", "outcome", "why"),
     [
         ({}, [["step", "fix"]], "done", ""),
-        ({"agent_timeout": "2s"}, ["ignore_signals", "chatter"], "timed-out", "it ran for 2s"),
+        ({"agent_timeout": "5s"}, ["ignore_signals", "chatter"], "timed-out", "it ran for 5s"),
         ({"agent_idle_timeout": "3s"}, [["pause", "never"]], "timed-out", "it was silent for"),
         ({"agent_idle_timeout": "4s"}, ["result", ["pause", "never"]], "no-progress", ""),
     ],

@@ -10,7 +10,7 @@ from enqueue.ledger.orders import Order
 from enqueue.ledger.storage import parse
 from tests.support.builders import CASES, Pull
 from tests.support.tools import ROOT
-from tests.support.world import PROGRAMS
+from tests.support.world import PROGRAMS, signal_all
 
 FORMAT_1 = "7d8a2ff"
 
@@ -90,8 +90,7 @@ for number in {many}: sys.argv[1:] = [str(number), "--delay=2h"]; enqueue.comman
     world.run(sys.executable, "-P", "-c", enqueue_many)
     before = world.status()
     assert all(b'"format":1' in world.ledger.redis.get(key) for key in world.ledger.redis.keys("prm:pr:*"))
-    for process in world.processes():
-        process.kill()
+    signal_all(world.processes())
     world.service.wait()
     assert "outbox" in world.enqueue(4).stdout
 

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.server import Reply
 from tests.support.skills import answer_all, commit_own_skill, failures, findings, folder_in
+from tests.support.world import signal_all
 
 pytestmark = [pytest.mark.long, pytest.mark.usefixtures("only_loopback")]
 PRICE = 0.003  # Of each of the scripted model's answers.
@@ -27,15 +28,13 @@ def ctrl_c(world):
 
 
 def kill_the_service(world):
-    for process in [psutil.Process(world.service.pid), *map(world.part, ("runs", "ticks", "store"))]:
-        process.kill()
+    signal_all([psutil.Process(world.service.pid), *map(world.part, ("runs", "ticks", "store"))])
     world.service.wait()
     world.up(wait=False)
 
 
 def kill_claude_too(world):
-    for process in world.processes():
-        process.kill()
+    signal_all(world.processes())
     world.service.wait()
     world.up(wait=False)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.world import PROGRAMS
+from tests.support.world import PROGRAMS, signal_all
 
 
 @pytest.fixture
@@ -41,8 +41,7 @@ def test_another_machines_run_is_waited_for_until_its_time_out(boxes):
     second.up()
     second.enqueue()
     second.paused("go")
-    for process in second.processes():
-        process.kill()
+    signal_all(second.processes())
     first.configure(follow_every="1s")
     first.enqueue()
     record = first.reaches("hold already-tried")

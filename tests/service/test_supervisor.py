@@ -1,10 +1,10 @@
 import signal
 import socket
 
-import psutil
 import pytest
 
 from tests.support.builders import Pull
+from tests.support.world import signal_all
 from worker.service.rq_adapter import KEEP_FINISHED
 
 
@@ -89,8 +89,7 @@ def test_sleep_breaks_nothing(service):
     service.paused("go")
     service.enqueue(2, delay="2s")
     redis, sleepers = service.ledger.redis, [p for p in service.processes() if p != service.part("store")]
-    for process in sleepers:
-        process.suspend()
+    signal_all(sleepers, signal.SIGSTOP)
     redis.delete(*(key for key in redis.scan_iter() if 0 < redis.ttl(key) < 3600))
     started = service.ledger.queues.named("runs").started_job_registry
     redis.zadd(started.key, dict.fromkeys(redis.zrange(started.key, 0, -1), 1))
@@ -98,8 +97,7 @@ def test_sleep_breaks_nothing(service):
     record = service.record(1)
     record.launch.expires = 1
     service.overwrite(record)
-    for process in filter(psutil.Process.is_running, sleepers):
-        process.resume()
+    signal_all(sleepers, signal.SIGCONT)
     service.enqueue(1)
     assert service.outcome(2).outcome == "done" and service.reaches("wait busy", 1)
     service.release("go")

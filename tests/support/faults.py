@@ -19,7 +19,7 @@ from redis import RedisError
 
 from tests.support.builders import Pull
 from tests.support.outages import LAG, OUTAGES, outages
-from tests.support.world import World, is_alive
+from tests.support.world import World, is_alive, signal_all
 
 VICTIMS = ["supervisor", "ticks", "runs", "store", "everything"]
 MOMENTS = ["enqueuing", "scheduled", "reading", "queued", "claimed", "working", "judging", "random"]
@@ -102,9 +102,7 @@ class Trial:
             [entry["pid"] for entry in world.agent_events("stray")[-4:]] if victim not in ("ticks", "store") else []
         )
         for signal_number in (signal.SIGSTOP, signal.SIGKILL):  # So that none of them outlives another.
-            for process in doomed:
-                with suppress(psutil.Error):
-                    process.send_signal(signal_number)
+            signal_all(doomed, signal_number)
         if parts["supervisor"] in doomed:
             world.service.wait()
             world.up(wait=False)

@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import threading
 from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from importlib import import_module
 from subprocess import CompletedProcess
@@ -15,15 +16,17 @@ from worker.cli.main import make_parser
 from worker.context import context
 from worker.service.rq_adapter import Handlers, Scheduler, ThreadWorker
 
+_one_at_a_time = threading.RLock()  # All threads share the environment.
+
 
 @contextmanager
 def as_a_new_process(environment):
-    context.cache_clear()
-    try:
-        with mock.patch.dict(os.environ, environment, clear=True):
-            yield
-    finally:
+    with _one_at_a_time, mock.patch.dict(os.environ, environment, clear=True):
         context.cache_clear()
+        try:
+            yield
+        finally:
+            context.cache_clear()
 
 
 def run_command(environment, folder, words):

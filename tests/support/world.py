@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -53,6 +54,13 @@ def is_alive(pid):
         return False
 
 
+def signal_all(processes, number=signal.SIGKILL):
+    """Some may end by themselves first."""
+    for process in filter(None, processes):
+        with suppress(psutil.Error):
+            process.send_signal(number)
+
+
 class World:
     def __init__(self, root, dialect="github", forge=None, scripts=SCRIPTS):
         self.root, self.forge, self.started = root, forge or StandIn(dialect), []
@@ -97,9 +105,7 @@ class World:
                 process.communicate(timeout=20)
             except subprocess.TimeoutExpired:
                 process.kill()
-        for process in self.processes():  # Only a failing test leaves any.
-            with suppress(psutil.Error):
-                process.kill()
+        signal_all(self.processes())  # Only a failing test leaves any.
         self.forge.close()
         assert not self.forge.writes
         self.witness.check()
