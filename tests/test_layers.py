@@ -18,7 +18,7 @@ LAYERS = [
     "jobs",
     "setup",
 ]
-LAYERS += ["service", "view", "cli", "web"]
+LAYERS += ["service", "view", "controls", "cli", "web"]
 PURE = [*ROOT.glob("worker/policy/*.py"), *ROOT.glob("enqueue/ledger/on_*.py")]
 PURE += [
     ROOT / f"enqueue/ledger/{name}.py"

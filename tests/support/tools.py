@@ -13,7 +13,7 @@ _TOOLS = ROOT / ".tools"
 
 def need(name):
     """The path of a program, or of a file in an npm package."""
-    folders = [_TOOLS / "conda/bin", _TOOLS / "node_modules/.bin", AMBIENT.get("PATH", "")]
+    folders = [_TOOLS / "conda/bin", _TOOLS / "clients/bin", _TOOLS / "node_modules/.bin", AMBIENT.get("PATH", "")]
     return _existing(
         Path(shutil.which(name, path=os.pathsep.join(map(str, folders))) or _TOOLS / "node_modules" / name)
     )

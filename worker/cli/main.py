@@ -31,6 +31,11 @@ def make_parser() -> Parser:
 
     command("up", "run the service until Ctrl-C", "")
 
+    service = command("service", "run the service in the background, from each login on", "install", "restart")
+    service.add_argument("action", metavar="ACTION", choices=["install", "restart", "uninstall"], help="%(choices)s")
+
+    command("open", "open the pages, with the key that enables their buttons", "", "123").add_pr(optional=True)
+
     status = command("status", "show every PR, or one PR's timeline", "", "123", "--watch")
     status.add_pr(optional=True)
     status.add_argument("--watch", action="store_true", help="keep it live")
