@@ -10,6 +10,7 @@ LAYERS = [
     "workspace",
     "agent",
     "context",
+    "dashboard",
     "faults",
     "reader",
     "assess",

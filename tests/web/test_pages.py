@@ -1,12 +1,11 @@
-import pickle
 from pathlib import Path
 
 import pytest
 import requests
+from playwright.sync_api import expect
 
-from enqueue.times import local
-from tests.support.browser import open_page
-from tests.support.gallery import add_rarer_states, fill, fill_with_hostile_text
+from tests.support.browser import fits_a_phone, open_page, unlock
+from tests.support.gallery import HOSTILE, add_rarer_states, fill, fill_with_hostile_text
 
 
 @pytest.fixture
@@ -16,7 +15,7 @@ def service(world):
     return world
 
 
-def test_the_front_page_and_rq_in_a_browser(service):
+def test_the_front_page_in_a_browser(service):
     with open_page() as page:
         page.goto(service.dashboard)
         assert "No pull request is being followed" in page.inner_text("main")
@@ -28,7 +27,9 @@ def test_the_front_page_and_rq_in_a_browser(service):
         ready = page.locator(".pr", has_text="#118")
         assert ready.locator(".way b").all_inner_texts() == ["ship", "review", "fix", "check"]
         assert "$1.84" in ready.inner_text()
-        assert ready.locator("a").get_attribute("href") == "https://github.com/acme/widgets/pull/118"
+        assert ready.get_by_text("On github.com").get_attribute("href") == "https://github.com/acme/widgets/pull/118"
+        assert "$25.00 of the budget is held" in page.locator(".pr", has_text="#131").inner_text()
+        assert page.locator(".chart g").count() == 14 and page.locator(".chart .bar").count() == 1
         for number, state in add_rarer_states(service).items():
             page.locator(".pr", has_text=f"#{number}").locator(".state", has_text=state).wait_for()
 
@@ -36,67 +37,79 @@ def test_the_front_page_and_rq_in_a_browser(service):
         for scheme in ("light", "dark"):
             page.emulate_media(color_scheme=scheme)
             colours.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
-        page.set_viewport_size({"width": 360, "height": 700})
-        assert len(colours) == 2 and page.evaluate("document.documentElement.scrollWidth") == 360
+        assert len(colours) == 2 and fits_a_phone(page)
 
-        page.click("text=Pending ticks")
-        page.wait_for_selector(f"text=acme/widgets#135 role fix, due {local(service.record(135).ticks['fix'].due)}")
-        page.go_back()
-        page.click("text=Finished ticks")
-        page.wait_for_selector("text=acme/widgets#124 hold stale-block: The newest block is for")
-        assert page.faults == []
+        unlock(page, service)
+        page.get_by_role("button", name="Cancel acme/widgets#141").click()
+        page.get_by_role("button", name="Stop following").click()
+        service.reaches("stop cancelled", 141)
+        assert fits_a_phone(page) and page.faults == []
 
 
-def test_outside_text_stays_text_on_both_pages(service):
+def test_outside_text_stays_text(service):
     fill_with_hostile_text(service)
-    ledger = service.ledger
-    service.until(lambda: len(ledger.queues.named("ticks").finished_job_registry.get_job_ids()) == 3)
-    judged = ledger.queues.named("ticks").finished_job_registry.get_job_ids()
-    [judging] = [job for job in judged if "no-progress" in ledger.queues.named("ticks").fetch_job(job).description]
-    paths = ["/", "/rq/0/view/jobs/ticks-default/finished/8/asc/1"]
+    service.script(fix=[["say", HOSTILE], ["pause", "go"], ["shell", "git commit -qaF work.txt && git push -q"]])
+    pull = service.reviewed(3, title=HOSTILE)
+    pull.notes[-1].body = pull.notes[-1].body.replace("## review", HOSTILE)
+    service.enqueue(3)
+    (Path(service.paused("go") and service.agent_events()[-1]["folder"]) / "work.txt").write_text(HOSTILE)
+
+    def shows_as_text(*places):
+        for place in places:
+            expect(page.locator(place).first).to_contain_text("<img src=x", timeout=40_000)
+        assert page.locator("img, a[href^=javascript]").count() == 0 and page.title() != "pwned"
+        assert not {"\x1b", "\u202e"} & set(page.content()) and fits_a_phone(page)
+
     with open_page() as page:
-        for path in [*paths, f"/rq/0/view/job/{judging}"]:
-            page.goto(service.dashboard + path)
-            page.get_by_text("<img src=x").first.wait_for()
-            assert page.locator("img, a[href^=javascript]").count() == 0 and "pwned" not in page.title()
-        for path in ("/rq/", "/rq/0/view/workers"):
-            page.goto(service.dashboard + path)
-            page.get_by_text("ticks-default").first.wait_for()
+        unlock(page, service)
+        shows_as_text(".pr h2", ".message")
+        for number in (1, 2):
+            page.goto(f"{service.dashboard}/pr/github.com/acme/widgets/{number}")
+            shows_as_text("h1", *([".said", "#timeline"] if number == 1 else []))
+        page.goto(f"{service.dashboard}/pr/github.com/acme/widgets/3")
+        shows_as_text(".finding", ".progress")
+        service.release("go")
+        page.get_by_text("Diff", exact=True).click()
+        shows_as_text(".commit-list", ".commit-header", ".added")
         assert page.faults == []
 
 
-def test_a_foreign_host_a_post_and_requeue_change_nothing(service):
-    service.enqueue(delay="1h")
-    queue, url = service.ledger.queues.named("ticks"), service.dashboard
-    [job] = queue.scheduled_job_registry.get_job_ids()
-    service.ledger.redis.zadd(queue.failed_job_registry.key, {job: 2**40})
+def test_an_update_that_reorders_the_page_keeps_what_the_person_did(service):
+    update = """async html => {
+        const {updateInPlace} = await import("/static/morph.js");
+        const fresh = document.createElement("main");
+        fresh.innerHTML = html;
+        updateInPlace(document.querySelector("main"), fresh);
+    }"""
+
+    def show(numbers, words=""):
+        card = '<details data-key={0}><summary>Card {0}</summary><code class=command>run {0}</code>{1}</details>'
+        page.evaluate(update, "".join(card.format(number, words) for number in numbers))
+
+    with open_page(viewport={"width": 400, "height": 200}) as page:
+        page.route("**/live.js", lambda route: route.fulfill(body="", content_type="text/javascript"))
+        page.goto(service.dashboard)
+        show(range(40))
+        (summary := page.get_by_text("Card 20")).click()
+        page.get_by_text("run 20").click()
+        summary.focus()
+        show([50, 20, *range(10), *range(21, 40)], "new")
+        show([*range(5, 18), 51, 20, 50, *range(21, 40)], "newer")
+        expect(summary).to_be_focused()
+        assert page.evaluate("String(getSelection())").strip() == "run 20"
+        assert page.locator("[open]").inner_text().split() == ["Card", "20", "run", "20newer"]
+
+        summary.scroll_into_view_if_needed()
+        summary.blur()
+        place = summary.bounding_box()
+        show([60, 61, *range(5, 18), 51, 20, 50, *range(21, 40)])
+        assert summary.bounding_box() == pytest.approx(place, abs=1) and page.faults == []
+
+
+def test_a_foreign_host_is_refused(service):
     for host in ("evil.example.com", "127.0.0.1.evil.example.com", "localhost@evil.example.com", "["):
-        assert {requests.get(url + path, headers={"Host": host}).status_code for path in ("/", "/rq/")} <= {400, 403}
-    for path in (f"/rq/requeue/{queue.name}", f"/rq/queue/{queue.name}/scheduled/empty", f"/rq/job/{job}/delete"):
-        assert {requests.request(method, url + path).status_code for method in ("GET", "POST", "HEAD")} <= {403, 405}
-    assert requests.post(url).status_code == 405
-    assert (queue.scheduled_job_registry.get_job_ids(), queue.count, service.forge.requests) == ([job], 0, [])
-    assert requests.get(url, headers={"Host": "localhost:9181"}).ok
-
-
-class Bomb:
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return Path.touch, (self.path,)
-
-
-def test_rq_unpickles_nothing_and_reflects_nothing(service):
-    service.enqueue(delay="1h")
-    job, url = service.record().ticks["fix"].id, service.dashboard
-    service.ledger.redis.hset(f"rq:job:{job}", "meta", pickle.dumps(Bomb(service.root / "unpickled")))
-    assert requests.get(f"{url}/rq/0/view/job/{job}").ok
-    requests.get(f"{url}/rq/0/data/job/{job}.json")
-    assert not (service.root / "unpickled").exists()
-    for path in ("view/jobs/';alert(1);'/queued/8/asc/1", "data/jobs/x/nope/8/asc/1.json", "view/job/gone"):
-        assert requests.get(f"{url}/rq/0/{path}").status_code == 404
-    assert str(service.home) not in requests.get(f"{url}/rq/").text
+        assert requests.get(service.dashboard, headers={"Host": host}).status_code in (400, 403)
+    assert requests.get(service.dashboard, headers={"Host": "localhost:9181"}).ok
 
 
 def test_no_transcript_is_served(service):

@@ -1,1 +1,1 @@
-"""The pages: the front page, and the RQ dashboard under /rq. They only ever read."""
+"""The pages: the front page, a page for each PR, and the RQ dashboard under /rq."""
