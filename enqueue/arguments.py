@@ -5,6 +5,7 @@ import sys
 from typing import Any, NoReturn
 
 from enqueue.errors import Problem
+from enqueue.times import parse_duration
 
 
 class Parser(argparse.ArgumentParser):
@@ -22,7 +23,7 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--remote", metavar="NAME", help="the git remote (default: the branch's upstream)")
 
     def add_pr(self, optional: bool = False) -> None:
-        self.add_argument("pr", metavar="PR", nargs="?" if optional else None, help="123, '#123' or its URL")
+        self.add_argument("pr", metavar="PR", nargs="?" if optional else None, help="123, acme/widgets#123 or its URL")
         self.add_checkout()
 
     def add_role(self, default: str | None = "fix") -> None:
@@ -30,8 +31,18 @@ class Parser(argparse.ArgumentParser):
             "--role", choices=["fix", "review"], default=default, help="review asks for /pr-review, not /fix"
         )
 
+    def add_run(self, default: str) -> None:
+        self.add_argument("--run", type=int, metavar="N", help=f"as status numbers them (default: {default})")
+
     def add_json(self) -> None:
         self.add_argument("--json", action="store_true", help="print JSON")
+
+
+def duration_of(flag: str, text: str) -> float:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise Problem(f"{flag}: {error}") from None
 
 
 class _Version(argparse.Action):

@@ -11,6 +11,7 @@ from enqueue.urls import parse_url
 
 MADE_FROM = "pr-monitor.checkout"  # In a workspace's git config.
 _NUMBER = r"([1-9][0-9]{0,8})"
+_NAME = re.compile(rf"(?:([^#:]+)#|#?){_NUMBER}")
 _URL = re.compile(rf"(?i)(https?://.+?)(?:/-)?/(?:pulls?|merge_requests|pullrequest)/{_NUMBER}(?:[/?#].*)?")
 
 
@@ -19,24 +20,22 @@ class NoCheckout(Problem):
 
 
 def find_target(pr: str, folder: str, remote: str | None, config: Config) -> Target:
-    number, url = parse_pr(pr)
+    number, repo = parse_pr(pr)
     checkout = find_checkout(folder, remote, config)
-    if url:
-        named = parse_url(url)
-        if not named or named.address.lower() not in (checkout.repo.name, checkout.repo.address.lower()):
-            raise Problem(
-                f"{url} is not this checkout's repository, {checkout.repo.name}; choose another with -C or --remote"
-            )
+    if repo and not checkout.repo.is_called(repo):
+        raise Problem(
+            f"{repo} is not this checkout's repository, {checkout.repo.name}; choose another with -C or --remote"
+        )
     return Target(checkout=checkout, pr=number)
 
 
 def parse_pr(text: str) -> tuple[int, str | None]:
-    """The PR's number, and its repository's URL if `text` has one."""
-    if match := re.fullmatch(f"#?{_NUMBER}", text.strip()):
-        return int(match[1]), None
-    if match := _URL.fullmatch(text.strip()):
+    """The PR's number, and its repository if `text` names one."""
+    if (match := _URL.fullmatch(text.strip())) and (location := parse_url(match[1])):
+        return int(match[2]), location.address
+    if match := _NAME.fullmatch(text.strip()):
         return int(match[2]), match[1]
-    raise Problem(f"{text[:200]!r} is not a pull request; give its number, like 123, or its URL")
+    raise Problem(f"{text[:200]!r} is not a pull request; give its number, like 123, or acme/widgets#123, or its URL")
 
 
 def find_checkout(folder: str, remote: str | None, config: Config) -> Checkout:

@@ -10,11 +10,10 @@ from typing import TextIO
 from redis import AuthenticationError, RedisError
 
 from enqueue import RUN_VARIABLE
-from enqueue.arguments import Parser
-from enqueue.checkout import find_target
+from enqueue.arguments import Parser, duration_of
 from enqueue.config import Config
-from enqueue.errors import Problem
 from enqueue.ledger.connection import connect
+from enqueue.ledger.names import find_anywhere
 from enqueue.ledger.on_decisions import ESCALATION
 from enqueue.ledger.orders import Order, OrderKind
 from enqueue.ledger.outbox import submit
@@ -22,7 +21,7 @@ from enqueue.ledger.records import Record
 from enqueue.ledger.states import Idle, Outcome, Reason
 from enqueue.ledger.store import Ledger
 from enqueue.text import plain
-from enqueue.times import iso, local, parse_duration, soon
+from enqueue.times import iso, local, soon
 
 _EXAMPLES = """examples:
   enqueue-monitor 123                           look at PR 123 in 15 minutes, and follow it
@@ -55,14 +54,10 @@ def main() -> int:
         print(json.dumps({"enqueued": False, "message": message}) if args.json else message)
         return 0
     config = Config()
-    target = find_target(args.pr, args.folder, args.remote, config)
+    ledger = Ledger(connect(config.settings), config.settings.box)
+    target = find_anywhere(args.pr, args.folder, args.remote, config, ledger)
     settings = config.for_repo(target.checkout.repo.address)
-    try:
-        delay = settings.delay if args.delay is None else parse_duration(args.delay)
-    except ValueError as error:
-        raise Problem(f"--delay: {error}") from None
-
-    ledger = Ledger(connect(settings), settings.box)
+    delay = settings.delay if args.delay is None else duration_of("--delay", args.delay)
     order = Order(kind=OrderKind.ENQUEUE, target=target, role=args.role, delay=delay, once=args.once, at=time.time())
     answer = submit(order, ledger, settings)
     due = answer.ticks[order.role].due if isinstance(answer, Record) else order.at + delay

@@ -31,7 +31,7 @@ def send(kind: Literal["enqueue", "takeover"], pr: str, folder: str, remote: str
     if isinstance(answer, Record) and answer.running:
         return plain(
             f"pr-monitor's agent is already running on {target}, in {answer.running.folder}. "
-            f"To end it: pr-monitor cancel {target.pr}"
+            f"To end it: pr-monitor cancel {target.quoted}"
         )
     return ""
 

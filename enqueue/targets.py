@@ -1,6 +1,7 @@
 """Which repository, checkout and pull request something is about."""
 
-from urllib.parse import unquote, urlsplit
+import shlex
+from urllib.parse import quote, unquote, urlsplit
 
 from pydantic import BaseModel, ConfigDict
 
@@ -31,6 +32,9 @@ class Repo(Stored):
     def name(self) -> str:
         return self.prefix + self.slug.lower()
 
+    def is_called(self, name: str) -> bool:
+        return name.lower() in (self.name, self.address.lower(), self.slug.lower())
+
 
 class Checkout(Stored):
     repo: Repo
@@ -48,6 +52,16 @@ class Target(Stored):
     def key(self) -> str:
         """The ledger finds the PR's record by this, under whichever name it keeps the repository."""
         return f"{self.checkout.repo.name}#{self.pr}"
+
+    @property
+    def quoted(self) -> str:
+        """For a command that is right from any folder."""
+        return shlex.quote(self.key)
+
+    @property
+    def page(self) -> str:
+        """The path of its page on the dashboard."""
+        return f"/pr/{quote(self.checkout.repo.name)}/{self.pr}"
 
     def __str__(self) -> str:
         return f"{self.checkout.repo.slug}#{self.pr}"

@@ -31,9 +31,14 @@ def plain(text: str, limit: int = 4000) -> str:
             text = text.replace(secret, "***")
     text = re.sub(r"(?<=://)[^/\s]*@", "", text)
     text = re.sub(_URL, _hide_query, text)
-    text = re.sub(r"[\t\n\r\u2028\u2029]+", " ", text)
-    text = re.sub(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", "\ufffd", text)
+    text = printable(re.sub(r"[\t\n\r\u2028\u2029]+", " ", text))
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def printable(text: str) -> str:
+    """With its lines and tabs, but nothing else that a terminal would obey."""
+    controls = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+    return re.sub(controls, "\ufffd", text.replace("\r\n", "\n"))
 
 
 def _hide_query(url: re.Match[str]) -> str:

@@ -13,6 +13,7 @@ from enqueue.targets import Branch, Target
 from worker.agent.sandbox import require_sandbox
 from worker.context import context
 from worker.faults import FORESEEN, decision_for
+from worker.pauses import load_pauses
 from worker.policy import obstacles
 from worker.policy.decision import decide
 from worker.policy.reading import Reading
@@ -85,9 +86,9 @@ def ledger_obstacle(target: Target, record: Record, seen: Assessment) -> Decisio
         return obstacle
     if not seen.resumes and (obstacle := obstacles.already_tried(record, seen.decision, reading)):
         return obstacle
-    if kind not in AGENTS:
-        return None
-    if not seen.resumes and (obstacle := obstacles.run_limit(record, kind, reading)):
+    if kind in AGENTS and not seen.resumes and (obstacle := obstacles.run_limit(record, kind, reading)):
+        return obstacle
+    if (obstacle := obstacles.paused(kind, _end_of_pause(target))) or kind not in AGENTS:
         return obstacle
     settings = context().settings(target.checkout)
     return obstacles.no_money(settings, _spend(), budget_for(target, kind, record, seen), time.time())
@@ -96,6 +97,11 @@ def ledger_obstacle(target: Target, record: Record, seen: Assessment) -> Decisio
 def budget_for(target: Target, kind: TaskKind, record: Record, seen: Assessment) -> float:
     earlier_attempts = record.runs[-seen.resumes.attempt :] if seen.resumes else []
     return obstacles.run_budget(context().settings(target.checkout), kind, _spend(), earlier_attempts)
+
+
+def _end_of_pause(target: Target) -> float | None:
+    names = {target.checkout.repo.name, *context().ledger.names_of(target.key)}
+    return load_pauses(context().service.home).end_for(names, time.time())
 
 
 def _spend() -> obstacles.Spend:

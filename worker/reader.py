@@ -29,7 +29,7 @@ def read_only_blocks(target: Target) -> Reading:
     known_names = []
     with suppress(RedisError):
         known_names = [name.removeprefix(prefix) for name in ctx.ledger.names_of(target.key) if name.startswith(prefix)]
-    return read_blocks(ctx.forge(target.checkout).read(target.pr, known_names), at=time.time())
+    return read_blocks(ctx.forge(target.checkout).read(target.pr, known_names), time.time(), target.key)
 
 
 def with_feedback_and_ci(reading: Reading, forge: Forge, needs_ci: bool = True) -> Reading:

@@ -5,12 +5,14 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
 from heapq import nsmallest
 from typing import Any, Literal
 
 from redis import RedisError
 
-from enqueue.ledger import outbox
+from enqueue.ledger import outbox, words
 from enqueue.ledger.records import Merging, Queued, Record, Run, Step
 from enqueue.ledger.reports import RemedyKind, Report
 from enqueue.ledger.states import AWAITS_MERGE, Blocker, Idle, Outcome, Reason, TaskKind
@@ -20,7 +22,9 @@ from enqueue.ledger.transitions import apply
 from enqueue.settings import Settings
 from enqueue.targets import Target
 from enqueue.times import DAY, iso, soon, span
+from worker.pauses import load_pauses
 from worker.policy.tasks import TASKS
+from worker.spend import charges_by_day
 from worker.workspace.pool import all_workspaces
 
 Tone = Literal["trouble", "working", "ready", "waiting", "over"]
@@ -34,6 +38,7 @@ _TONES: dict[Tone, str] = {
 _RANK = {tone: rank for rank, tone in enumerate(_TONES)}
 SHOW_STOPPED_FOR = 3 * DAY
 OVERDUE_TICK = 60
+CHARTED_DAYS = 14
 _LONG_REMEDIES = (RemedyKind.TRANSCRIPT, RemedyKind.TAKE_OVER)
 _STORE_AWAY = "The service is down, so only the outbox can be shown. Start it with: pr-monitor up"
 
@@ -55,24 +60,45 @@ class Row:
     record: Record
     now: float
 
-    @property
+    @cached_property
     def standing(self) -> tuple[Tone, str]:
+        """The PR's state in plain words, and what it asks of a person."""
         record, launch = self.record, self.record.launch
         if run := record.running:
-            return "working", f"{TASKS[run.kind].doing} {span(self.now - run.started_at)}"
+            return "working", f"{TASKS[run.kind].doing.capitalize()} {span(self.now - run.started_at)}"
         if launch:
-            return "working", self.activity or f"{launch.task.kind} queued"
-        if run := self._run_in_question:
+            doing = self.activity or f"{launch.task.kind} queued"
+            return "working", doing[0].upper() + doing[1:]
+        if (run := self._run_in_question) and run.outcome:
             needs_retry = run.outcome != Outcome.DONE and not run.to_resume and run.claim in record.claims
-            return "trouble" if needs_retry else "waiting", f"{run.kind} {run.outcome}"
+            return "trouble" if needs_retry else "waiting", words.of_run(run.kind, run.outcome)
         if not (status := record.status):
-            return "waiting", "scheduled" if record.acting_ticks else "taken over"
+            return "waiting", "Scheduled" if record.acting_ticks else "Taken over"
         if status.reason in AWAITS_MERGE and self.blockers:
             is_for_a_person = self.blockers != [Blocker.CI_PENDING] or record.notified_blockers
-            return "trouble" if is_for_a_person else "waiting", f"blocked by {', '.join(self.blockers)}"
+            first = min(self.blockers, key=lambda blocker: blocker == Blocker.CI_PENDING)
+            more = f" +{len(self.blockers) - 1}" if self.blockers[1:] else ""
+            return "trouble" if is_for_a_person else "waiting", words.BLOCKERS[first] + more
+        if status.reason == Reason.CLOSED and record.pull and record.pull.is_merged:
+            return "over", "Merged"
         if status.reason in (Reason.READY, Reason.CLOSED, Reason.CANCELLED):
-            return "ready" if status.reason == Reason.READY else "over", status.reason
-        return "waiting" if status.action == Idle.WAIT else "trouble", status.name
+            return "ready" if status.reason == Reason.READY else "over", words.REASONS[status.reason]
+        return "waiting" if status.action == Idle.WAIT else "trouble", words.REASONS[status.reason]
+
+    @property
+    def path(self) -> str:
+        return self.record.target.page
+
+    @property
+    def cost(self) -> float:
+        return sum(run.cost_usd or 0 for run in self.record.runs)
+
+    @property
+    def held(self) -> float:
+        """What today's runs that have reported no cost take from the day's budget."""
+        unreported = (run for run in self.record.runs if run.cost_usd is None)
+        today = date.fromtimestamp(self.now)
+        return sum(run.budget_usd for run in unreported if date.fromtimestamp(run.started_at) == today)
 
     @property
     def activity(self) -> str | None:
@@ -171,11 +197,13 @@ class Row:
             "next_tick_at": self.next_tick_at and iso(self.next_tick_at),
             "runs": [
                 {
+                    "number": run.number,
                     "action": run.kind,
                     "outcome": run.outcome,
                     "started_at": iso(run.started_at),
                     "cost_usd": run.cost_usd,
                     "message": str(run.report) if run.outcome else None,
+                    "commits": [commit.sha for commit in run.commits],
                 }
                 for run in record.runs
             ],
@@ -199,7 +227,9 @@ class View:
     fault: str | None  # Why the service is not doing its job, if it is not.
     budget: float
     spent: float | None = None
-    paused_until: float = 0
+    limited_until: float = 0
+    pauses: list[str] = field(default_factory=list)
+    spend_by_day: list[tuple[date, float]] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)  # What needs a person comes first.
     total: int = 0  # With those that `rows` leaves out.
     tones: Counter[Tone] = field(default_factory=Counter)
@@ -227,19 +257,26 @@ class View:
         facts = []
         if self.spent is not None:
             facts.append(f"${self.spent:.2f}{f' of ${self.budget:g}' if self.budget else ''} spent or held today")
-        if self.paused_until:
-            facts.append(f"usage limit resets in {span(self.paused_until - time.time())}")
+        if self.limited_until:
+            facts.append(f"usage limit resets in {span(self.limited_until - time.time())}")
         return facts
 
 
 def load_view(
-    ledger: Ledger, settings: Settings, only: Target | None = None, old: bool = True, most: int = sys.maxsize
+    ledger: Ledger,
+    settings: Settings,
+    only: Target | None = None,
+    old: bool = True,
+    most: int = sys.maxsize,
+    repo: str = "",
 ) -> View:
     """`old` keeps the PRs that stopped days ago. With the store away, the view holds only what is in the outbox."""
 
     def fill(view: View, stored: Iterable[Record]) -> View:
         now = time.time()
-        rows = (Row(record, now) for record in _with_outbox(stored, settings, only))
+        records = _with_outbox(stored, settings, only)
+        rows = (Row(record, now) for record in records if not repo or record.target.checkout.repo.is_called(repo))
+        view.pauses = list(load_pauses(settings.home).sentences(now).values())
         view.rows = nsmallest(most, view.count(rows, old), key=lambda row: (_RANK[row.standing[0]], -row.changed_at))
         states = ((workspace.path, workspace.state) for workspace in all_workspaces(settings.home))
         kept = (KeptWorkspace(str(path), state.key, state.holds) for path, state in states if state.holds)
@@ -248,6 +285,7 @@ def load_view(
 
     try:
         view = View(health(ledger), settings.daily_budget_usd, ledger.spent_today(), ledger.usage_limit_until())
+        view.spend_by_day = [(day, sum(runs.values())) for day, runs in charges_by_day(ledger, CHARTED_DAYS).items()]
         return fill(
             view, filter(None, [ledger.find(only.key)]) if only else ledger.records(ledger.all_keys(), view.unreadable)
         )

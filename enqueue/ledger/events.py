@@ -8,7 +8,7 @@ from enum import Enum
 
 from enqueue.ledger import reports
 from enqueue.ledger.orders import Order
-from enqueue.ledger.records import PullSummary, Record, Run, Status
+from enqueue.ledger.records import Commit, PullSummary, Push, Record, Run, Status
 from enqueue.ledger.reports import Report
 from enqueue.ledger.states import TEMPORARY, Action, Idle, Outcome, Reason, TaskKind
 
@@ -41,7 +41,7 @@ class Decision:
 
 def busy(record: Record) -> Decision:
     said = f"An agent is {'running' if record.running else 'queued'} for it."
-    return Decision(Idle.WAIT, Reason.BUSY, reports.report(said, reports.follow_logs(record.target.pr)))
+    return Decision(Idle.WAIT, Reason.BUSY, reports.report(said, reports.follow_logs(record.target.key)))
 
 
 def holds_during_a_launch(decision: Decision, record: Record) -> bool:
@@ -121,6 +121,9 @@ class AgentEnded(JobEvent):
     can_resume: bool = False
     resets_at: float = 0
     left: str = ""
+    said: str = ""
+    pushes: list[Push] = field(default_factory=list)
+    commits: list[Commit] = field(default_factory=list)
 
 
 @dataclass(eq=False, repr=False)
@@ -160,10 +163,23 @@ class ClockSetBack:
 
 
 @dataclass(eq=False, repr=False)
+class Resumed:
+    """A person has ended or changed a pause."""
+
+
+@dataclass(eq=False, repr=False)
+class Undone:
+    """A revert of the run has been pushed."""
+
+    run_id: str
+    commit: str
+
+
+@dataclass(eq=False, repr=False)
 class Duplicate:
     """The same PR has another record, under another name of its repository."""
 
     other: Record
 
 
-Event = Order | JobEvent | PullChanged | ClockSetBack | Duplicate
+Event = Order | JobEvent | PullChanged | ClockSetBack | Resumed | Undone | Duplicate

@@ -22,20 +22,21 @@ def from_format_1(old: Json) -> Json:
     take = record.pop
     title, url, round_, steps, digest = map(take, ("title", "url", "round", "steps", "glance"))
     action, reason, message = map(take, ("action", "reason", "message"))
-    runs, launch = list(map(_run, take("runs"))), take("launch")
+    target, launch = Target(**old["target"]), take("launch")
+    runs = [_run(run, number, target) for number, run in enumerate(take("runs"), start=1)]
     if launch and launch["baseline"]:
         runs[-1]["baseline"] = launch["baseline"]
     changes = {
         "format": 2,
-        "key": Target(**old["target"]).key,
+        "key": target.key,
         "pull": None
         if round_ is None
         else {"title": title, "url": url, "round": round_, "steps": steps, "digest": digest},
-        "status": action and {"action": action, "reason": reason, "report": _report(message or "")},
+        "status": action and {"action": action, "reason": reason, "report": _report(message or "", target)},
         "ticks": {role: _tick(tick, reason) for role, tick in old["ticks"].items()},
         "launch": launch and _launch(launch),
         "runs": runs,
-        "timeline": list(map(_entry, take("events"))),
+        "timeline": [_entry(entry, target) for entry in take("events")],
         "waiting_on": take("situation"),
         "waiting_since": take("situation_at"),
         "last_notified": take("told"),
@@ -62,26 +63,27 @@ def _launch(old: Json) -> Json:
     return launch | {"task": task, "phase": phase}
 
 
-def _run(old: Json) -> Json:
+def _run(old: Json, number: int, target: Target) -> Json:
     run = dict(old)
     kind, message = run.pop("action"), run.pop("message")
-    return run | {"kind": kind, "report": _report(message)}
+    return run | {"kind": kind, "number": number, "report": _report(message, target)}
 
 
-def _entry(old: Json) -> Json:
+def _entry(old: Json, target: Target) -> Json:
     entry = dict(old)
     message = entry.pop("message")
-    return entry | {"report": _report(message)}
+    return entry | {"report": _report(message, target)}
 
 
-def _report(message: str) -> Json:
+def _report(message: str, target: Target) -> Json:
     """Format 1 has one line, with " · " between its parts and a command at the end of some."""
     words, remedies = [], []
     for part in message.split(" · "):
         for kind, command in _REMEDIES.items():
             if found := re.fullmatch(rf"(?:(.*[.)]) )?([^.]+?): ({command})", part):
                 part = found[1] or ""
-                remedies.append({"kind": kind, "intro": found[2], "command": found[3]})
+                named = re.sub(r"^(pr-monitor \w+|enqueue-monitor) \d+", lambda m: f"{m[1]} {target.quoted}", found[3])
+                remedies.append({"kind": kind, "intro": found[2], "command": named})
                 break
         words.append(part)
     return {"text": words[0], "details": list(filter(None, words[1:])), "remedies": remedies}

@@ -123,7 +123,7 @@ def _credit_late_block(record: Record, posted: Posted, now: float) -> bool:
 
 def _changed_after_a_stop(record: Record, decision: Decision) -> Decision:
     said = f"It has changed since pr-monitor stopped acting on it. {decision.report.text}"
-    return Decision(Idle.STOP, Reason.CHANGED, report(said, follow_again(record.target.pr)))
+    return Decision(Idle.STOP, Reason.CHANGED, report(said, follow_again(record.target.key)))
 
 
 def _was_only_for_that_run(work: Tick | Launch, decision: Decision) -> bool:
@@ -148,12 +148,12 @@ def _with_patience(
         record.waiting_on, record.waiting_since = waiting_on, now
     retries = work.retries.made_for(decision.reason)
 
-    may_pass = backs_off(record, work, decision) and retries < FEWEST_RETRIES
+    may_pass = decision.reason == Reason.PAUSED or (backs_off(record, work, decision) and retries < FEWEST_RETRIES)
     is_idle = decision.action in (Idle.WAIT, Idle.HOLD) and not record.launch and not may_pass
     has_waited_enough = now - record.active_at >= settings.follow_for
     if is_idle and has_waited_enough and (is_forgotten(record, now) or not settings.acts_after_a_stop):
         said = f"Nothing to do for {span(now - record.active_at)} (last seen: {decision.reason})."
-        return Decision(Idle.STOP, Reason.GAVE_UP, report(said, follow_again(record.target.pr)))
+        return Decision(Idle.STOP, Reason.GAVE_UP, report(said, follow_again(record.target.key)))
 
     if decision.action == Idle.WAIT and decision.reason in ESCALATION:
         patience, action = ESCALATION[decision.reason]

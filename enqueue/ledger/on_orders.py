@@ -1,6 +1,7 @@
 """What an order does to a record, and how two records of one PR become one."""
 
 from enqueue.ledger.edits import add_to_timeline, call_off_launch, change_last_run
+from enqueue.ledger.events import Undone
 from enqueue.ledger.orders import Order, OrderKind
 from enqueue.ledger.records import HISTORY, MOST_CLAIMS, Queued, Record, Status
 from enqueue.ledger.reports import follow_again, report
@@ -21,13 +22,21 @@ def obey(record: Record, order: Order, now: float) -> None:
             _activate(record, order, now)
         case OrderKind.CANCEL:
             call_off_launch(record, now)
-            said = report("Cancelled.", follow_again(order.target.pr))
+            said = report("Cancelled.", follow_again(order.target.key))
             record.status = Status(action=Idle.STOP, reason=Reason.CANCELLED, report=said)
             add_to_timeline(record, record.status.name, said, now)
         case OrderKind.TAKEOVER:
             add_to_timeline(record, "taken over", report("A person typed /fix."), now)
             record.taken_over_at = order.at
             change_last_run(record, to_resume=False, **({} if record.running else {"baseline": None}))
+
+
+def note_undone(record: Record, event: Undone, now: float) -> None:
+    for index, run in enumerate(record.runs):
+        if run.id == event.run_id:
+            undone = run.model_copy(update={"undone_by": event.commit})
+            record.runs = [*record.runs[:index], undone, *record.runs[index + 1 :]]
+            add_to_timeline(record, "undone", report(f"Run {run.number} is reverted by {event.commit[:7]}."), now)
 
 
 def _activate(record: Record, order: Order, now: float) -> None:
@@ -50,6 +59,8 @@ def absorb(record: Record, other: Record) -> None:
     record.target, record.active_at, record.launch = newer.target, newer.active_at, at_work.launch
     record.pull = newer.pull or older.pull
     record.status = newer.status if older.action == Idle.STOP else newer.status or older.status
+    if older.runs and newer.runs:
+        runs = [run.model_copy(update={"number": number}) for number, run in enumerate(runs, start=1)]
     record.runs = runs[-HISTORY:]
     record.claims = list(dict.fromkeys([*older.claims, *newer.claims]))[-MOST_CLAIMS:]
     record.timeline = sorted([*older.timeline, *newer.timeline], key=lambda entry: entry.at)[-HISTORY:]

@@ -101,11 +101,12 @@ def _start(record: Record, event: events.RunStarted, settings: Settings, now: fl
     resumes = bool(last and last.to_resume and last.claim == run.claim)
     _claim(record, run.claim, event.decision, now, resumes)
     change_last_run(record, baseline=None, to_resume=False)
+    run = run.model_copy(update={"number": last.number + 1 if last else 1, "asked": event.decision.report.text})
     record.runs = [*record.runs, run][-HISTORY:]
     record.active_at, record.last_notified = now, ""
     change_launch(record, phase=Running(), expires=now + settings.agent_timeout + min(_SLACK, settings.agent_timeout))
     what = f"{run.kind} {'resumed' if resumes else 'started'}"
-    add_to_timeline(record, what, report(" ".join([f"In {run.folder}.", *event.remarks])), now)
+    add_to_timeline(record, what, report(" ".join([f"Run {run.number}, in {run.folder}.", *event.remarks])), now)
 
 
 def _unclaim(record: Record, launch: Launch, now: float) -> None:
@@ -126,6 +127,7 @@ def _unclaim(record: Record, launch: Launch, now: float) -> None:
 
 def _end(record: Record, event: events.AgentEnded, now: float) -> None:
     change_last_run(record, ended_at=now, report=event.report, session=event.session, left=event.left)
+    change_last_run(record, said=event.said, pushes=event.pushes, commits=event.commits)
     record.runs = with_cost(record.runs, event.usage)
     ending = Outcome.CANCELLED if record.launch and record.launch.cancelled else event.ending
     phase = Judging(ending=ending, can_resume=event.can_resume, resets_at=event.resets_at)
@@ -162,7 +164,7 @@ def _abandon(record: Record, launch: Launch, outcome: Outcome, why: str, now: fl
 def _conclude(record: Record, launch: Launch, outcome: Outcome, remarks: list[str], resumes: bool, now: float) -> None:
     run, is_done = record.runs[-1], outcome == Outcome.DONE
     text = _WHAT_HAPPENED[outcome].format(result=run.kind.result) + (" It will be resumed." if resumes else "")
-    advice = [] if is_done or resumes else [retry(record.target.pr)]
+    advice = [] if is_done or resumes else [retry(record.target.key)]
     said = report(text, *run.report.remedies, *advice, details=[*remarks, *run.report.details])
     baseline = None if is_done else run.baseline
     change_last_run(record, outcome=outcome, report=said, to_resume=resumes, baseline=baseline)

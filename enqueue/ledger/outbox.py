@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 from redis import RedisError
 
+from enqueue.files import save_durably
 from enqueue.home import private_folder
 from enqueue.ledger.orders import Order
 from enqueue.ledger.records import Record
@@ -21,7 +22,8 @@ def submit(order: Order, ledger: Ledger, settings: Settings) -> Record | RedisEr
     try:
         return ledger.apply(order.target.key, order, settings)
     except RedisError as error:
-        _save(order, private_folder(private_folder(settings.home) / "outbox"))
+        outbox = private_folder(private_folder(settings.home) / "outbox")
+        save_durably(outbox / f"{order.at:017.6f}-{os.urandom(4).hex()}.json", order.model_dump_json())
         return error
 
 
@@ -46,15 +48,3 @@ def deliver(path: Path, order: Order, ledger: Ledger, settings: Settings) -> Non
     with suppress(Superseded):
         ledger.apply(order.target.key, order, settings, require_news)
     path.unlink(missing_ok=True)
-
-
-def _save(order: Order, outbox: Path) -> None:
-    draft = outbox / f"{order.at:017.6f}-{os.urandom(4).hex()}.part"
-    with draft.open("x", encoding="utf-8") as file:
-        file.write(order.model_dump_json())
-        file.flush()
-        os.fsync(file.fileno())
-    draft.rename(draft.with_suffix(".json"))
-    folder = os.open(outbox, os.O_RDONLY)
-    os.fsync(folder)
-    os.close(folder)

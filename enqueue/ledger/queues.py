@@ -9,6 +9,7 @@ from rq import Queue
 from rq.job import Job
 from rq.serializers import JSONSerializer
 
+from enqueue.ledger import words
 from enqueue.ledger.records import Entry, Judging, Launch, Queued, Record, Tick
 from enqueue.text import plain
 from enqueue.times import DAY, local
@@ -60,7 +61,7 @@ class Queues:
         pipe.delete(Job.key_for(job_id))
 
     def add_notice(self, pipe: Pipeline, record: Record, entry: Entry) -> None:
-        heading = f"{record.target} {entry.what}"
+        heading = f"{record.target}: {words.of_entry(entry.what)}"
         title, url = (record.pull.title, record.pull.url) if record.pull else ("", "")
         self.named("notices").enqueue_call(
             "worker.jobs.notify.notify",
@@ -68,6 +69,7 @@ class Queues:
                 record.target.checkout.repo.address,
                 heading,
                 "\n".join(filter(None, [title, str(entry.report), url])),
+                record.target.page,
             ),
             description=plain(f"notify: {heading}"),
             result_ttl=0,

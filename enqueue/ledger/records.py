@@ -65,6 +65,10 @@ class Tick(Pending):
     recheck: Recheck | None = None
     only_observes: bool = False  # After a stop. It keeps the PR's row true, and starts nothing.
 
+    @property
+    def waits_for_a_pause(self) -> bool:
+        return self.retries.reason == Reason.PAUSED
+
 
 class Task(Stored):
     kind: TaskKind
@@ -128,6 +132,18 @@ class Baseline(Stored):
     repairs: list[str] = []  # The keys of earlier repairs' posts.
 
 
+class Push(Stored):
+    """The branch's head on either side of one push."""
+
+    before: str
+    after: str
+
+
+class Commit(Stored):
+    sha: str
+    subject: str
+
+
 class Run(Stored):
     """One start of an agent. A fix that is resumed has several, under one claim."""
 
@@ -139,6 +155,8 @@ class Run(Stored):
     folder: str
     started_at: float
     budget_usd: float
+    number: int = 1  # Its place among the PR's runs.
+    asked: str = ""  # Why it was started.
     attempt: int = 1
     session: str | None = None  # Claude Code's, if there is one worth resuming.
     baseline: Baseline | None = None  # Kept while this is the last run, and is not done.
@@ -147,6 +165,10 @@ class Run(Stored):
     cost_is_estimate: bool = False
     ended_at: float | None = None
     left: str = ""  # The fingerprint of its folder at its end, where something depends on that.
+    said: str = ""  # The agent's last words.
+    pushes: list[Push] = []
+    commits: list[Commit] = []
+    undone_by: str = ""  # A commit.
     outcome: Outcome | None = None
     report: Report = Field(default_factory=lambda: Report(text=""))
     to_resume: bool = False
@@ -175,6 +197,7 @@ class PullSummary(Stored):
     steps: list[Step] = []
     branch: Branch | None = None
     is_open: bool = True
+    is_merged: bool = False
     digest: str = ""  # What the watch compares.
     progress: str = ""  # Changes when the head, a label or a block does.
     blockers: list[Blocker] = []

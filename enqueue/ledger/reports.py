@@ -1,4 +1,7 @@
-"""What a person is told: what happened, and what they can type."""
+"""What a person is told: what happened, and what they can type.
+
+A remedy names its PR by its key, such as `github.com/acme/widgets#123`, so that it is right from any folder.
+"""
 
 import shlex
 from enum import StrEnum
@@ -14,6 +17,7 @@ class RemedyKind(StrEnum):
     LOGS = "logs"
     TRANSCRIPT = "transcript"
     TAKE_OVER = "take-over"
+    RESUME = "resume"
 
 
 class Remedy(Stored):
@@ -42,20 +46,25 @@ def report(text: str, *remedies: Remedy, details: list[str] | None = None) -> Re
     return Report(text=plain(text), details=[plain(detail) for detail in details or []], remedies=list(remedies))
 
 
-def retry(pr: int, intro: str = "To try again") -> Remedy:
-    return Remedy(kind=RemedyKind.RETRY, intro=intro, command=f"pr-monitor retry {pr}")
+def retry(pr: str, intro: str = "To try again") -> Remedy:
+    return Remedy(kind=RemedyKind.RETRY, intro=intro, command=f"pr-monitor retry {shlex.quote(pr)}")
 
 
-def review_now(pr: int, intro: str) -> Remedy:
-    return Remedy(kind=RemedyKind.REVIEW, intro=intro, command=f"enqueue-monitor {pr} --role review --delay 0")
+def review_now(pr: str, intro: str) -> Remedy:
+    command = f"enqueue-monitor {shlex.quote(pr)} --role review --delay 0"
+    return Remedy(kind=RemedyKind.REVIEW, intro=intro, command=command)
 
 
-def follow_again(pr: int, intro: str = "To follow it again") -> Remedy:
-    return Remedy(kind=RemedyKind.ENQUEUE, intro=intro, command=f"enqueue-monitor {pr}")
+def follow_again(pr: str, intro: str = "To follow it again") -> Remedy:
+    return Remedy(kind=RemedyKind.ENQUEUE, intro=intro, command=f"enqueue-monitor {shlex.quote(pr)}")
 
 
-def follow_logs(pr: int) -> Remedy:
-    return Remedy(kind=RemedyKind.LOGS, intro="To follow it", command=f"pr-monitor logs {pr} -f")
+def follow_logs(pr: str) -> Remedy:
+    return Remedy(kind=RemedyKind.LOGS, intro="To follow it", command=f"pr-monitor logs {shlex.quote(pr)} -f")
+
+
+def resume() -> Remedy:
+    return Remedy(kind=RemedyKind.RESUME, intro="To go on", command="pr-monitor resume")
 
 
 def transcript(path: str) -> Remedy:

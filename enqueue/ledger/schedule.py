@@ -45,6 +45,8 @@ def _after_event(
             return Tick(target=target, role=role, once=tick.once if tick else True, trigger=Trigger.CHANGE, due=now)
         case events.ClockSetBack():
             return tick and restarted(tick, now)
+        case events.Resumed() if tick and tick.waits_for_a_pause:
+            return _moved(tick, now)
         case events.Duplicate(other):
             candidates = filter(None, [tick, other.ticks.get(role)])
             return max(candidates, key=lambda each: (each.trigger == Trigger.ORDER, each.scheduled_at), default=None)
@@ -99,6 +101,10 @@ def _after_decision(
     if looks_again(work, decision):
         again = tick(Trigger.ROUTINE if work.follows else Trigger.RETRY, now + LOOK_AGAIN_AFTER)
         return again.model_copy(update={"looks": work.looks + 1 if isinstance(work, Tick) else 1})
+    if decision.reason == Reason.PAUSED:  # The routine goes on, so that the PR's row stays true.
+        due = min(now + settings.follow_every, decision.retry_at)
+        routine = tick(Trigger.ROUTINE if work.follows else Trigger.RETRY, due)
+        return routine.model_copy(update={"retries": work.retries.one_more(Reason.PAUSED)})
     if backs_off(after, work, decision):
         due = max(now + backoff(work.retries.made_for(decision.reason), settings), decision.retry_at)
         return tick(Trigger.RETRY, due).model_copy(update={"retries": work.retries.one_more(decision.reason)})

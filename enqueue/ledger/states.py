@@ -62,6 +62,7 @@ class Reason(StrEnum):
 
     # What can stand in the way.
     BUSY = "busy"
+    PAUSED = "paused"
     TAKEN_OVER = "taken-over"
     HEAD_MOVED = "head-moved"
     USAGE_LIMIT = "usage-limit"
@@ -118,6 +119,6 @@ LOCAL_WORK = {Reason.DIRTY_WORKTREE, Reason.UNPUSHED_COMMITS}
 AWAITS_MERGE = {Reason.READY, Reason.AWAITING_MERGE}  # Only the PR's blockers are left.
 # These are retried with back-off, whether or not the PR is followed.
 TEMPORARY = {
-    *(Reason.BUSY, Reason.TAKEN_OVER, Reason.HEAD_MOVED, Reason.USAGE_LIMIT, Reason.BUDGET),
+    *(Reason.BUSY, Reason.PAUSED, Reason.TAKEN_OVER, Reason.HEAD_MOVED, Reason.USAGE_LIMIT, Reason.BUDGET),
     *(Reason.FORGE_UNREACHABLE, Reason.NOT_FOUND, Reason.GIT_FAILED, Reason.INTERNAL_ERROR),
 }

@@ -14,6 +14,7 @@ from enqueue.ledger.records import Launch, Record, Trigger
 from enqueue.times import DAY
 
 KEEP_IDLE_RECORDS = 90 * DAY
+KEEP_SPEND = 90 * DAY
 RECORD = "prm:pr:"  # Followed by its key.
 ALL = "prm:prs"
 ALIASES = "prm:aliases"  # For each name of a repository, the one that its records are kept under.
@@ -122,7 +123,7 @@ def _write_spend(pipe: Pipeline, before: Sequence[Record], after: Record) -> Non
         if charged.get(run.id) != run.charge:
             day = spend_key(run.box, date.fromtimestamp(run.started_at))
             pipe.hset(day, run.id, str(run.charge))
-            pipe.expire(day, 3 * DAY)
+            pipe.expire(day, KEEP_SPEND)
     for run in filter(None, (old.running for old in before)):
         if all(run.id != kept.id for kept in after.runs):  # Its agent never started.
             pipe.hdel(spend_key(run.box, date.fromtimestamp(run.started_at)), run.id)

@@ -38,6 +38,8 @@ def _handle(record: Record, event: Event, now: float) -> None:
             on_orders.obey(record, event, now)
         case events.PullChanged():
             on_decisions.note_change(record, event)
+        case events.Undone():
+            on_orders.note_undone(record, event, now)
         case events.Duplicate():
             on_orders.absorb(record, event.other)
         case events.ClockSetBack():

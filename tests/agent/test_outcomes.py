@@ -74,7 +74,7 @@ def test_a_report_says_what_was_denied_and_how_to_take_the_run_over(jobs):
     assert [remedy.command for remedy in run.report.remedies] == [
         f"{jobs.home}/transcripts/{run.id}.jsonl",
         f"cd {run.folder} && claude --resume {run.id}",
-        "pr-monitor retry 123",
+        "pr-monitor retry 'github.com/acme/widgets#123'",
     ]
 
 

@@ -19,7 +19,7 @@ def test_the_table_puts_what_needs_a_person_first(service):
     assert text.startswith(
         "Service up · $29.30 of $200 spent or held today\n\n3 for you · 1 with an agent · 1 ready · 4 waiting"
     )
-    assert re.search(r"#135 +scheduled +in 1[12]m", text) and "pr-monitor retry 127" in text
+    assert re.search(r"#135 +Scheduled +in 1[12]m", text) and "pr-monitor retry 'github.com/acme/widgets#127'" in text
     assert [line for line in text.splitlines() if len(line) > 80] == []
     assert coloured != text
     for plain in (
@@ -29,9 +29,9 @@ def test_the_table_puts_what_needs_a_person_first(service):
         assert "\x1b" not in plain and "#127" in plain
 
     timeline = service.run("pr-monitor", "status", 118, cwd=service.root).stdout
-    assert re.findall(r"(?m)^\w{3} \d\d:\d\d  (\w+ ?[\w-]*)", timeline) == [
-        *["ship block", "review block", "enqueued", "fix gate-passed", "fix started", "fix block", "fix done"],
-        *["check block", "enqueued", "stop ready"],
+    assert re.findall(r"(?m)^\w{3} \d\d \d\d:\d\d  ([\w ]+)", timeline) == [
+        *["Ship block", "Review block", "Enqueued", "Due for a fix", "Fix started", "Fix block", "Fix done"],
+        *["Check block", "Enqueued", "Ready to merge"],
     ]
 
 
@@ -67,7 +67,7 @@ def test_explain_works_with_the_service_down_and_changes_nothing(world):
     assert (
         re.search(r"✗ fresh +for head 1a95462 +for bbbbbbb", text) and "by outsider: its author is not trusted" in text
     )
-    assert "enqueue-monitor 123 --role review --delay 0" in text and not world.home.exists()
+    assert "enqueue-monitor 'github.com/acme/widgets#123' --role review --delay 0" in text and not world.home.exists()
 
 
 def test_explain_with_the_service_up_checks_the_guards_and_starts_nothing(jobs):

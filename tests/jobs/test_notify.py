@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from tests.support.server import Server
@@ -21,7 +23,7 @@ def test_a_hold_is_notified_once_over_five_ticks(service, target):
         service.tick()
     service.tick(pull.step("ready").number)
     service.until(lambda: len(target.requests) >= 2)
-    assert titles(target) == ["acme/widgets#123 hold no-block", "acme/widgets#123 stop ready"]
+    assert titles(target) == ["acme/widgets#123: Needs a review", "acme/widgets#123: Ready to merge"]
     assert "no block counts" in target.requests[0].json["message"]
 
 
@@ -29,7 +31,7 @@ def test_only_a_run_that_is_not_done_is_notified(service, target):
     service.reviewed(1), service.reviewed(2)
     service.script(fix_2=[])
     service.tick(1), service.tick(2)
-    assert service.until(lambda: titles(target)) == ["acme/widgets#2 fix no-progress"]
+    assert service.until(lambda: titles(target)) == ["acme/widgets#2: Fix got nowhere"]
 
 
 def test_a_dead_target_delays_no_tick_and_its_url_stays_out_of_the_log(service, target):
@@ -42,6 +44,20 @@ def test_a_dead_target_delays_no_tick_and_its_url_stays_out_of_the_log(service, 
     service.reviewed()
     assert service.tick().runs[0].outcome == "done"
     assert "target 1 did not take" in service.log.read_text() and "hunter2" not in service.log.read_text()
+
+
+@pytest.mark.parametrize(("platform", "program"), [("linux", "notify-send"), ("darwin", "osascript")])
+def test_with_no_target_the_desktop_hears_and_gets_the_text_as_text(jobs, monkeypatch, platform, program):
+    heard = jobs.root / "heard"
+    jobs.program(program, f"printf '%s\\0' \"$@\" >> {heard}")
+    jobs.configure(dashboard="127.0.0.1:9181")
+    monkeypatch.setattr(sys, "platform", platform)
+    jobs.open_pr(title='<b>"x" & \\n</b>', labels=["pr-status/needs-fix"])
+    jobs.tick()
+    *options, heading, body, _ = jobs.until(lambda: heard.exists() and heard.read_text()).split("\0")
+    assert (options[-1], heading) == ("--", "acme/widgets#123: Needs a review")
+    title = {"linux": '&lt;b&gt;"x" &amp; \\\\n&lt;/b&gt;', "darwin": '<b>"x" & \\n</b>'}[platform]
+    assert body.startswith(title) and body.endswith("\nhttp://127.0.0.1:9181/pr/github.com/acme/widgets/123")
 
 
 def test_a_title_pings_nobody(service, target):

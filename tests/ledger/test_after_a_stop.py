@@ -22,7 +22,7 @@ def row_of(followed):
 def ready():
     followed, pull = Followed(), Pull().step("approved")
     followed.tick(pull)
-    assert (row_of(followed).standing, followed.notified) == (("ready", "ready"), ["stop ready"])
+    assert (row_of(followed).standing, followed.notified) == (("ready", "Ready to merge"), ["stop ready"])
     assert followed.record.message.endswith("Merge it when you like.") and row_of(followed).next_tick_at is None
     return followed, pull
 
@@ -87,13 +87,13 @@ def test_a_merged_pr_is_over_and_nobody_is_notified_of_that(pull):
     followed.apply(PullChanged("another digest", is_open=False))
     assert followed.gap == 0
     followed.tick(pull.change(state="merged"))
-    assert (row_of(followed).standing, followed.next, len(followed.notified)) == (("over", "closed"), None, 1)
+    assert (row_of(followed).standing, followed.next, len(followed.notified)) == (("over", "Merged"), None, 1)
 
 
 def test_a_gate_that_passes_after_a_stop_starts_nothing_until_the_next_enqueue(ready):
     followed, pull = ready
     assert followed.tick(pull.step("review")).name == "stop changed" and not followed.record.launch
-    assert followed.record.message.endswith("enqueue-monitor 123")
+    assert followed.record.message.endswith("enqueue-monitor 'github.com/acme/widgets#123'")
     followed.order("enqueue")
     assert followed.tick(pull).name == "fix gate-passed"
 

@@ -74,7 +74,7 @@ def test_a_takeover_is_followed_at_the_usual_pace_and_becomes_overdue():
     followed.order("takeover")
     seen = [followed.tick(pull) for _ in range(5)]
     assert [decision.reason for decision in seen] == ["taken-over"] * 4 + ["overdue"]
-    assert followed.gap == 900 and "pr-monitor retry 123" in str(seen[-1].report)
+    assert followed.gap == 900 and "pr-monitor retry 'github.com/acme/widgets#123'" in str(seen[-1].report)
 
 
 @pytest.mark.parametrize(("outages", "end"), [(10, "gate-passed"), (11, "gave-up")])

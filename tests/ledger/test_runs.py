@@ -73,7 +73,7 @@ def test_a_run_that_is_cut_short_is_resumed_three_times_under_one_claim(ending, 
     assert [followed.run(pull, ending) for _ in range(4)] == [ending] * 4
     record = followed.record
     assert [(run.attempt, run.session) for run in record.runs] == [(n, "run-1") for n in (1, 2, 3, 4)]
-    assert len(record.claims) == 1 and "pr-monitor retry 123" in record.message
+    assert len(record.claims) == 1 and "pr-monitor retry 'github.com/acme/widgets#123'" in record.message
     assert not followed.next or followed.tick(pull).reason == "already-tried"
 
 

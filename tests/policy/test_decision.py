@@ -46,7 +46,7 @@ def test_unknown_mergeability_matters_only_below_the_merge_row():
 @pytest.mark.parametrize("step", ["ship", "fix"])
 def test_an_awaiting_line_gives_the_fallback(step):
     [remedy] = decide(reading_of(Pull().step(step)), "fix", settings_of()).report.remedies
-    assert remedy.command == "enqueue-monitor 123 --role review --delay 0"
+    assert remedy.command == "enqueue-monitor 'github.com/acme/widgets#123' --role review --delay 0"
 
 
 def test_a_block_skipped_for_its_author_names_the_account_and_the_setting():

@@ -42,16 +42,16 @@ def fill(world):
     world.paused("never")
     world.enqueue(shipped(135, "Fix a typo", 3).number, delay="12m")
     return {
-        124: "hold stale-block",
-        127: "fix no-progress",
-        112: "stop round-limit",
-        131: "fixing",
-        118: "ready",
-        135: "scheduled",
-        42: "wait draft",
-        129: "wait awaiting-check",
-        133: "wait awaiting-review",
-        109: "closed",
+        124: "Needs a new review",
+        127: "Fix got nowhere",
+        112: "Out of rounds",
+        131: "Fixing",
+        118: "Ready to merge",
+        135: "Scheduled",
+        42: "Draft",
+        129: "Waiting for a check",
+        133: "Waiting for a review",
+        109: "Merged",
     }
 
 
@@ -65,7 +65,7 @@ def add_rarer_states(world):
     world.run("pr-monitor", "cancel", 142)
     typed = {"hook_event_name": "UserPromptExpansion", "command_name": "fix", "command_args": "143"}
     world.run("enqueue-monitor", "--hook", stdin=json.dumps(typed | {"session_id": "one", "cwd": str(world.checkout)}))
-    return {140: "reviewing", 141: "fix queued", 142: "cancelled", 143: "taken over"}
+    return {140: "Reviewing", 141: "Fix queued", 142: "Cancelled", 143: "Taken over"}
 
 
 def fill_with_hostile_text(world):

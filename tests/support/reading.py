@@ -43,7 +43,10 @@ def reading_of(pull, other_names=(), conflicts=None, at=None, trusted_authors=()
     comment_of = partial(_comment_of, trusted_authors=trusted_authors)
     submitted_reviews = [note for note in pull.reviews if note.state != "pending"]
     comments = list(map(comment_of, [*pull.notes, *submitted_reviews]))
-    reading = read_blocks(PullRequest(**fields, comments=comments, other_names=frozenset(other_names)))
+    reading = read_blocks(
+        PullRequest(**fields, comments=comments, other_names=frozenset(other_names)),
+        key=f"github.com/acme/widgets#{fields['number']}",
+    )
     feedback = _feedback_of(pull, comment_of)
     return replace(reading, feedback=feedback, ci=_ci_of(pull), conflicts=conflicts, at=at or time.time())
 

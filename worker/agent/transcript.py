@@ -20,6 +20,11 @@ def transcript_of(run_id: str, home: Path) -> Path:
     return transcripts(home) / f"{run_id}.jsonl"
 
 
+def patch_of(run_id: str, home: Path) -> Path:
+    """What the run pushed, as `git log --patch` shows it."""
+    return transcripts(home) / f"{run_id}.patch"
+
+
 class Tail:
     """Reads on from where it stopped. A line that is not a JSON object comes as `{"type": "text"}`."""
 

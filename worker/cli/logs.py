@@ -9,35 +9,30 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from redis import RedisError
-
 from enqueue.errors import Problem
-from enqueue.ledger.records import Record
-from enqueue.targets import Target
 from enqueue.text import plain
 from enqueue.times import local
-from worker.agent.transcript import Event, Tail, parts, transcript_of, transcripts
+from worker.agent.transcript import Event, Tail, parts, transcript_of
 from worker.cli.lookup import target_of
 from worker.cli.terminal import console, fit, paint, report_lines
 from worker.context import context
+from worker.history import numbered_run, record_of
 
 _RESULT_LINES = 3
 
 
 def main(args: Namespace) -> int:
     target = target_of(args)
-    record = _record(target)
-    while args.follow and record.launch and not record.running:  # It waits for a free worker.
+    record = record_of(target)
+    while args.follow and args.run is None and record.launch and not record.running:  # It waits for a free worker.
         time.sleep(0.2)
-        record = _record(target)
-    if not record.runs:
-        raise Problem(f"no agent has run on {target}; to see why: pr-monitor explain {target.pr}")
-    run = record.runs[-1]
+        record = record_of(target)
+    run = numbered_run(record, args.run)
     path = transcript_of(run.id, context().service.home)
     if not path.exists() and (run.outcome or run.box != context().service.box):
         raise Problem(f"{path} is not here; transcripts stay for 30 days, on the box that ran them ({run.box})")
     if not args.raw:
-        print(paint(f"{target} {run.kind}, started {local(run.started_at)}", "bold"))
+        print(paint(f"{target} run {run.number}: {run.kind}, started {local(run.started_at)}", "bold"))
     tail = Tail(path)
     while True:
         last = bool(run.outcome) or not args.follow
@@ -45,18 +40,10 @@ def main(args: Namespace) -> int:
         if last:
             break
         time.sleep(0.2)
-        run = next((each for each in _record(target).runs if each.id == run.id), run)
+        run = next((each for each in record_of(target).runs if each.id == run.id), run)
     if not args.raw:
         print("", paint(f"Outcome: {run.outcome or 'still running'}", "bold"), *report_lines(run.report, 2), sep="\n")
     return 0
-
-
-def _record(target: Target) -> Record:
-    try:
-        return context().ledger.record(target)
-    except RedisError:
-        folder = transcripts(context().service.home)
-        raise Problem(f"the service is down; start it with pr-monitor up, or look in {folder}") from None
 
 
 def _print_more(tail: Tail, raw: bool, final: bool) -> None:

@@ -1,22 +1,18 @@
-"""Finding the PR that a command is about."""
+"""Finding the PR or the repository that a command is about."""
 
 from argparse import Namespace
 
-from enqueue.checkout import NoCheckout, find_target, parse_pr
-from enqueue.targets import Target
+from enqueue.checkout import find_checkout
+from enqueue.ledger.names import find_anywhere
+from enqueue.targets import Repo, Target
 from worker.context import context
-from worker.view import load_view
 
 
 def target_of(args: Namespace) -> Target:
-    """Outside a checkout, a number will do if only one repository has such a PR in the ledger."""
-    ctx = context()
-    try:
-        return find_target(args.pr, args.folder, args.remote, ctx.config)
-    except NoCheckout:
-        number, url = parse_pr(args.pr)
-        rows = [] if url or args.folder != "." else load_view(ctx.ledger, ctx.service).rows
-        targets = [row.record.target for row in rows if row.record.target.pr == number]
-        if len(targets) != 1:
-            raise
-        return targets[0]
+    return find_anywhere(args.pr, args.folder, args.remote, context().config, context().ledger)
+
+
+def repo_here(args: Namespace) -> Repo | None:
+    """Naming a checkout says as much as `--here`."""
+    is_meant = args.here or args.folder != "." or args.remote
+    return find_checkout(args.folder, args.remote, context().config).repo if is_meant else None

@@ -36,8 +36,9 @@ def make_parser() -> Parser:
 
     command("open", "open the pages, with the key that enables their buttons", "", "123").add_pr(optional=True)
 
-    status = command("status", "show every PR, or one PR's timeline", "", "123", "--watch")
-    status.add_pr(optional=True)
+    status = command("status", "show every PR, a repository's, or one's timeline", "", "acme/widgets", "123", "--watch")
+    status.add_argument("pr", metavar="PR|REPO", nargs="?", help="a PR; or acme/widgets, or . for this checkout's")
+    status.add_checkout()
     status.add_argument("--watch", action="store_true", help="keep it live")
     status.add_argument("--all", action="store_true", help="include PRs that stopped over three days ago")
     status.add_json()
@@ -47,10 +48,30 @@ def make_parser() -> Parser:
     explain.add_role()
     explain.add_json()
 
-    logs = command("logs", "show the transcript of a PR's latest run", "123", "123 -f")
+    logs = command("logs", "show what a run's agent said and did", "123", "123 -f", "123 --run 2")
     logs.add_pr()
+    logs.add_run("the latest")
     logs.add_argument("-f", "--follow", action="store_true", help="keep reading until the run ends")
     logs.add_argument("--raw", action="store_true", help="the agent's JSON lines")
+
+    diff = command("diff", "show what a run pushed", "123", "123 --run 2")
+    diff.add_pr()
+    diff.add_run("the latest that pushed")
+
+    undo = command("undo", "push a revert of a run, and stop following the PR", "123", "123 --run 2")
+    undo.add_pr()
+    undo.add_run("the latest that pushed")
+
+    spend = command("spend", "show the cost by day, repository and PR", "", "--since 30d")
+    spend.add_argument("--since", metavar="TIME", default="7d", help="in whole days, with today (default: 7d)")
+    spend.add_json()
+
+    pause = command("pause", "start no new agent or merge", "", "--for 2h", "--here")
+    pause.add_argument("--for", dest="duration", metavar="TIME", help="like 90m or 2d (default: until resume)")
+    resume = command("resume", "end every pause", "", "--here")
+    for each in (pause, resume):
+        each.add_argument("--here", action="store_true", help="only for this checkout's repository")
+        each.add_checkout()
 
     command("cancel", "end a PR's run, and stop following it", "123").add_pr()
 

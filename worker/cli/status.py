@@ -1,4 +1,4 @@
-"""`pr-monitor status`: every PR as a table, or one PR's timeline."""
+"""`pr-monitor status`: PRs as a table, or one PR's timeline."""
 
 import gc
 import json
@@ -9,10 +9,13 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import datetime
 
+from enqueue.checkout import find_checkout, parse_pr
 from enqueue.errors import Problem
+from enqueue.ledger import words
 from enqueue.ledger.records import Entry
 from enqueue.ledger.reports import Report
 from enqueue.targets import Target
+from enqueue.urls import parse_url
 from worker.cli.lookup import target_of
 from worker.cli.terminal import COLOURS, console, fit, paint, paragraph, report_lines
 from worker.context import context
@@ -20,14 +23,15 @@ from worker.view import Row, View, load_view
 
 
 def main(args: Namespace) -> int:
-    target, shown = target_of(args) if args.pr else None, ""
+    repo, shown = _repo_named(args), ""
+    target = target_of(args) if args.pr and not repo else None
     if not args.watch:
         gc.disable()  # With thousands of PRs, looking for garbage would take a third of the time.
-        print(_render(target, args))
+        print(_render(target, repo, args))
         return 0
     with console.screen(hide_cursor=True):
         while True:
-            text = _render(target, args)
+            text = _render(target, repo, args)
             if console.is_terminal:
                 lines = text.split("\n")[: console.height - 1]
                 print("\x1b[H" + "".join(f"{line}\x1b[K\n" for line in lines) + "\x1b[J", end="", flush=True)
@@ -37,21 +41,37 @@ def main(args: Namespace) -> int:
             time.sleep(1)
 
 
-def _render(target: Target | None, args: Namespace) -> str:
-    view = load_view(context().ledger, context().service, only=target, old=bool(args.all or args.json or target))
+def _repo_named(args: Namespace) -> str:
+    """Empty if the argument is a PR, or there is none."""
+    if args.pr == ".":
+        return find_checkout(args.folder, args.remote, context().config).repo.name
+    if "/" not in (args.pr or ""):
+        return ""
+    try:
+        parse_pr(args.pr)
+    except Problem:
+        location = parse_url(args.pr)
+        return location.address if location else str(args.pr).strip("/")
+    return ""
+
+
+def _render(target: Target | None, repo: str, args: Namespace) -> str:
+    old = bool(args.all or args.json or target)
+    view = load_view(context().ledger, context().service, only=target, old=old, repo=repo)
     if target and not view.rows:
-        raise Problem(view.fault or f"{target} is not followed; start with: enqueue-monitor {target.pr}")
+        raise Problem(view.fault or f"{target} is not followed; start with: enqueue-monitor {target.quoted}")
     if args.json:
         if view.spent is None and not args.watch:
             print(view.fault, file=sys.stderr)
-        service = {"up": not view.fault, "fault": view.fault, "spent_today_usd": view.spent}
+        service = {"up": not view.fault, "fault": view.fault, "spent_today_usd": view.spent, "pauses": view.pauses}
         prs, workspaces = [each.as_json() for each in view.rows], list(map(asdict, view.kept))
         return json.dumps(
             {"prs": prs, "service": service, "kept_workspaces": workspaces, "unreadable": view.unreadable}
         )
-    body = _timeline(view.rows[0]) if target else _table(view)
+    body = _timeline(view.rows[0]) if target else _table(view, repo)
     notes = [line for note in view.notes for line in paragraph(note)]
-    return "\n".join([*_heading(view), "", *body, *([""] if notes else []), *notes])
+    pauses = [line for pause in view.pauses for line in paragraph(pause, style="yellow")]
+    return "\n".join([*_heading(view), *pauses, "", *body, *([""] if notes else []), *notes])
 
 
 def _heading(view: View) -> list[str]:
@@ -61,10 +81,11 @@ def _heading(view: View) -> list[str]:
     return [f"{paint('Service up', 'green')} · {spend}"]
 
 
-def _table(view: View) -> Iterator[str]:
+def _table(view: View, repo: str) -> Iterator[str]:
     if not (rows := view.rows):
         if view.spent is not None:
-            yield from paragraph("No pull request is being followed. In a checkout, run: enqueue-monitor 123")
+            of_repo = f" of {repo}" if repo else ""
+            yield from paragraph(f"No pull request{of_repo} is being followed. In a checkout, run: enqueue-monitor 123")
         return
     yield paint(" · ".join(view.counts), "bold")
     names = max(len(str(row.record.target)) for row in rows)
@@ -86,6 +107,8 @@ def _table(view: View) -> Iterator[str]:
         yield "  ".join(cells).rstrip()
         if tone == "trouble":
             yield from report_lines(row.report, indent=2, style="dim")
+        if row.held and not row.record.running:
+            yield from paragraph(f"It holds ${row.held:.2f} today, for a run that reported no cost.", 2, "dim")
 
 
 def _timeline(row: Row) -> Iterator[str]:
@@ -97,7 +120,8 @@ def _timeline(row: Row) -> Iterator[str]:
         paint(state, COLOURS[tone]),
         f"round {row.round}" if row.round is not None else "",
         f"next tick {row.next_tick}" if row.next_tick else "no tick to come",
-        f"${sum(run.cost_usd or 0 for run in record.runs):.2f} spent" if record.runs else "",
+        f"${row.cost:.2f} spent" if record.runs else "",
+        f"${row.held:.2f} held" if row.held else "",
     ]
     yield " · ".join(filter(None, facts))
     yield ""
@@ -105,6 +129,6 @@ def _timeline(row: Row) -> Iterator[str]:
         Entry(at=step.at, what=f"{step.name} block: {step.verdict}", report=Report(text="")) for step in row.steps
     ]
     for entry in sorted([*record.timeline, *blocks], key=lambda entry: entry.at):
-        when = paint(f"{datetime.fromtimestamp(entry.at):%a %H:%M}", "dim")
-        yield f"{when}  {paint(entry.what, 'red' if entry.notify else 'none')}"
-        yield from report_lines(entry.report, indent=11, style="dim")
+        when = paint(f"{datetime.fromtimestamp(entry.at):%b %d %H:%M}", "dim")
+        yield f"{when}  {paint(words.of_entry(entry.what), 'red' if entry.notify else 'none')}"
+        yield from report_lines(entry.report, indent=14, style="dim")

@@ -13,11 +13,11 @@ from worker.view import Tone
 
 console = Console()
 COLOURS: dict[Tone, str] = {"trouble": "red", "working": "cyan", "ready": "green", "waiting": "none", "over": "dim"}
-_styled = console.is_terminal and not console.no_color and not console.is_dumb_terminal
+IS_STYLED = console.is_terminal and not console.no_color and not console.is_dumb_terminal
 
 
 def paint(text: str, style: str = "none") -> str:
-    return Style.parse(style).render(plain(text)) if _styled else plain(text)
+    return Style.parse(style).render(plain(text)) if IS_STYLED else plain(text)
 
 
 def fit(text: str, width: int) -> str:

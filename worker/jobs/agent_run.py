@@ -7,12 +7,13 @@ from pathlib import Path
 from redis import RedisError
 
 from enqueue import RUN_VARIABLE
+from enqueue.errors import Problem
 from enqueue.ledger import reports
 from enqueue.ledger.events import (
     AgentEnded,
     NeverStarted,
 )
-from enqueue.ledger.records import Launch, Run, Running
+from enqueue.ledger.records import Commit, Launch, Push, Run, Running
 from enqueue.ledger.states import Outcome
 from enqueue.ledger.storage import UnreadableRecord
 from enqueue.text import plain
@@ -22,13 +23,16 @@ from worker.agent.built_in import Harness, built_in_harness
 from worker.agent.command import own_skill_harness
 from worker.agent.sandbox import OTHERWISE, NoSandbox
 from worker.agent.supervise import Ending, recover, run_agent
-from worker.agent.transcript import KEEP_TRANSCRIPTS, transcript_of
-from worker.context import context
+from worker.agent.transcript import KEEP_TRANSCRIPTS, patch_of, transcript_of
+from worker.context import context, log
 from worker.jobs.job import Job
 from worker.policy.tasks import AGENTS, is_built_in, is_sandboxed
+from worker.reader import checkout_of
 from worker.workplace import Workplace
+from worker.workspace.git import Git
 from worker.workspace.git_config import switch
 from worker.workspace.pool import workspace_at
+from worker.workspace.pushes import commits_of, pushes_since, save_patch
 from worker.workspace.workspace import Workspace
 
 LONGEST_USAGE_LIMIT = 8 * DAY
@@ -85,6 +89,11 @@ def enter_ending(job: Job[Launch], agent_run: Run, ending: Ending, left: str) ->
     said = reports.report("", *remedies, details=details)
     can_resume = (is_claude or did_nothing) and not is_from_format_1
     ended = AgentEnded(job.id, outcome, said, report.usage, session, can_resume, resets_at, left)
+    ended.said = plain(report.last_words, 1000)
+    try:
+        ended.pushes, ended.commits = _keep_changes(job, agent_run)
+    except (Problem, OSError) as error:  # Its ending and its cost matter more.
+        log.warning("%s: what run %d pushed could not be read: %s", job.target, agent_run.number, plain(str(error)))
     while True:  # Only we know how it ended, so wait for the store.
         try:
             if resets_at > time.time():
@@ -95,6 +104,19 @@ def enter_ending(job: Job[Launch], agent_run: Run, ending: Ending, left: str) ->
             if ctx.stopping:
                 raise
             time.sleep(0.5)
+
+
+def _keep_changes(job: Job[Launch], agent_run: Run) -> tuple[list[Push], list[Commit]]:
+    """Save the diff now, since the workspace will be reused, and the branch may be rewritten."""
+    git, branch = Git(Path(agent_run.folder)), job.record.pull and job.record.pull.branch
+    if not (branch and agent_run.baseline):
+        return [], []
+    checkout, known = checkout_of(job.target), [push for run in job.record.runs for push in run.pushes]
+    if not (pushes := pushes_since(git, checkout.tracking_ref(branch.name), agent_run.baseline.head, known)):
+        return [], []
+    base_ref = checkout.tracking_ref(branch.base)
+    save_patch(git, pushes, base_ref, patch_of(agent_run.id, context().service.home))
+    return pushes, commits_of(git, pushes, base_ref)
 
 
 def called_off(job: Job[Launch]) -> Outcome | None:

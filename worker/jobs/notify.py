@@ -1,7 +1,12 @@
 """A notification. It has a queue of its own, so a dead target delays no tick."""
 
+import html
 import re
+import shutil
+import sys
 
+from enqueue.programs import ProgramFailed, output_of
+from enqueue.text import plain
 from worker.context import context, log
 
 _ZERO_WIDTH_SPACE = "\u200b"
@@ -23,9 +28,12 @@ def without_mentions(text: str) -> str:
     return _MENTION.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
 
 
-def notify(address: str, heading: str, body: str) -> None:
-    urls = context().config.for_repo(address).notify
-    if not urls:
+def notify(address: str, heading: str, body: str, page: str = "") -> None:
+    ctx = context()
+    if page and ctx.service.dashboard != "off":
+        body += f"\nhttp://{ctx.service.dashboard}{page}"
+    if not (urls := ctx.config.for_repo(address).notify):
+        _notify_desktop(heading, body)
         return
     import apprise  # It is large, and many people set no target.
 
@@ -34,3 +42,18 @@ def notify(address: str, heading: str, body: str) -> None:
         target = apprise.Apprise()
         if not (target.add(url) and target.notify(message, title, body_format=apprise.NotifyFormat.TEXT)):
             log.warning("%s: notify target %d did not take the message", heading, position)  # Its URL is a secret.
+
+
+def _notify_desktop(heading: str, body: str) -> None:
+    """The text goes in as arguments, so it is never read as a script or an option."""
+    if sys.platform == "darwin":
+        script = ["on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run"]
+        command = ["osascript", *(word for line in script for word in ("-e", line)), "--", heading, body]
+    else:  # Most desktops read the body as markup, and notify-send reads its backslashes.
+        markup = html.escape(body, quote=False).replace("\\", "\\\\")
+        command = ["notify-send", "--app-name=pr-monitor", "--", heading, markup]
+    if shutil.which(command[0]):
+        try:
+            output_of(*command)
+        except ProgramFailed as failure:
+            log.info("%s: no desktop took the message: %s", heading, plain(str(failure)))

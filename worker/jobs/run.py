@@ -32,7 +32,7 @@ from worker.workplace import Request, Workplace, workplace
 from worker.workspace.errors import HeadMoved, InUse
 from worker.workspace.git import Git
 from worker.workspace.guards import LocalWork
-from worker.workspace.merge import merge_base, push_merge, start_merge
+from worker.workspace.merge import merge_base, push_branch, start_merge
 from worker.workspace.unfinished import discard_changes, fingerprint
 
 STALE_AFTER = 2
@@ -102,7 +102,7 @@ def _merge(job: Job[Launch], seen: Assessment, local: LocalWork, place: Workplac
     job.apply(Preparing(job.id, TASKS[TaskKind.MERGE].doing))
     commit = merge_base(place.folder, local, place.environment, job.settings.agent_timeout)
     _claim(job, seen, lambda: MergeStarted(job.id, seen.decision, claim_of(seen.decision, seen.reading), commit))
-    push_merge(place.folder, place.environment, job.settings.agent_timeout)
+    push_branch(place.folder, place.environment, job.settings.agent_timeout)
     return _enter_merge(job, seen.reading, commit)
 
 

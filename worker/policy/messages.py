@@ -32,7 +32,7 @@ _LINES = {
     Reason.NOT_A_REVIEW: "It is labelled needs-fix, but the newest block is of kind {kind}.",
     Reason.VERDICT_MISMATCH: "It is labelled needs-fix, but the newest review says {verdict}. Correct the label.",
 }
-_REMEDIES: dict[Reason, Callable[[int], Remedy]] = {
+_REMEDIES: dict[Reason, Callable[[str], Remedy]] = {
     Reason.NEEDS_HUMAN: partial(follow_again, intro="Deal with it, then"),
     Reason.AWAITING_REVIEW: partial(review_now, intro="To have one now"),
     Reason.AWAITING_CHECK: partial(review_now, intro="To have one now"),
@@ -56,7 +56,7 @@ def explain(action: Action, reason: Reason, reading: Reading) -> Report:
         verdict=newest and newest.verdict,
         block_head=newest and newest.head_sha[:7],
     )
-    remedies = [_REMEDIES[reason](pull.number)] if reason in _REMEDIES else []
+    remedies = [_REMEDIES[reason](reading.key)] if reason in _REMEDIES else []
     return report(_distrust(reading) + line if action in (Idle.WAIT, Idle.HOLD) else line, *remedies)
 
 
@@ -67,7 +67,7 @@ def what_is_missing(reading: Reading) -> Report:
         label = fresh.next.trigger_label or "pr-status/ready"
         return report(f"{distrust}The review is in, but the label was never switched. Set {label}.")
     line = "No reviewer has come." if fresh else "There is no block for the present head."
-    return report(distrust + line, review_now(reading.pull.number, "For a review now"))
+    return report(distrust + line, review_now(reading.key, "For a review now"))
 
 
 def merged(reading: Reading, commit: str, settings: Settings) -> Decision:
@@ -75,7 +75,7 @@ def merged(reading: Reading, commit: str, settings: Settings) -> Decision:
     line = f"Merged {pull.base} into {pull.branch} as {commit[:7]}, and pushed it. {PULL}"
     if "conflicts" in settings.repairs:  # The next tick says whether anything needs a person.
         return Decision(Idle.WAIT, Reason.BASE_MERGED, report(line), retry_at=reading.at)
-    return Decision(Idle.HOLD, Reason.BASE_MERGED, report(line, review_now(pull.number, "It needs a new review")))
+    return Decision(Idle.HOLD, Reason.BASE_MERGED, report(line, review_now(reading.key, "It needs a new review")))
 
 
 def _before_the_merge(reason: Reason, reading: Reading) -> str:

@@ -1,12 +1,13 @@
 """What the ledger knows that can stand between a decision and its task. Each check gives the decision instead."""
 
+import math
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
 from enqueue.ledger.events import Decision
 from enqueue.ledger.orders import OrderKind
 from enqueue.ledger.records import Record, Run
-from enqueue.ledger.reports import report, retry
+from enqueue.ledger.reports import report, resume, retry
 from enqueue.ledger.states import Idle, Outcome, Reason, TaskKind
 from enqueue.settings import Settings
 from enqueue.times import local
@@ -32,7 +33,7 @@ def takeover(record: Record, reading: Reading) -> Decision | None:
     # Some forges keep whole seconds, so a fix block may seem a moment older than the /fix that made it.
     if last and last.at.timestamp() >= (int(typed_at) if last.block.kind == "fix" else typed_at):
         return None
-    hand_back = retry(record.target.pr, "To hand it back")
+    hand_back = retry(record.target.key, "To hand it back")
     if_overdue = report("A person typed /fix, and no fix block has come.", hand_back)
     return Decision(Idle.WAIT, Reason.TAKEN_OVER, report("A person typed /fix.", hand_back), if_overdue=if_overdue)
 
@@ -46,7 +47,7 @@ def already_tried(record: Record, decision: Decision, reading: Reading) -> Decis
     said = f"A {decision.action} of {reading.pull.head[:7]} was already tried"
     if outcomes := [run.outcome for run in record.runs if run.claim == claim]:
         said += f", and ended {outcomes[-1]}"
-    return Decision(Idle.HOLD, Reason.ALREADY_TRIED, report(f"{said}.", retry(record.target.pr)))
+    return Decision(Idle.HOLD, Reason.ALREADY_TRIED, report(f"{said}.", retry(record.target.key)))
 
 
 def run_limit(record: Record, kind: TaskKind, reading: Reading) -> Decision | None:
@@ -57,7 +58,7 @@ def run_limit(record: Record, kind: TaskKind, reading: Reading) -> Decision | No
     count = _repairs_in_a_row(record, list(started.values()), reading) if kind == TaskKind.REPAIR else len(started)
     if count < limit.most:
         return None
-    return Decision(Idle.HOLD, Reason.RUN_LIMIT, report(f"It has had {count} {limit.of}.", retry(record.target.pr)))
+    return Decision(Idle.HOLD, Reason.RUN_LIMIT, report(f"It has had {count} {limit.of}.", retry(record.target.key)))
 
 
 def _repairs_in_a_row(record: Record, started: list[float], reading: Reading) -> int:
@@ -66,6 +67,13 @@ def _repairs_in_a_row(record: Record, started: list[float], reading: Reading) ->
     since = max([*retried, *(each.at for each in reading.candidates if each.is_by_a_person)], default=0)
     posted = {answer.repair for answer in reading.answers.values() if answer.repair and answer.at > since}
     return max(len(posted), sum(at > since for at in started))
+
+
+def paused(kind: TaskKind, until: float | None) -> Decision | None:
+    if until is None:
+        return None
+    said = f"A {kind} is due, but pr-monitor is paused{'' if until == math.inf else f' until {local(until)}'}."
+    return Decision(Idle.WAIT, Reason.PAUSED, report(said, resume()), retry_at=until)
 
 
 def run_budget(settings: Settings, kind: TaskKind, spend: Spend, earlier_attempts: list[Run]) -> float:

@@ -50,6 +50,7 @@ class Reading:
     ci: Ci = field(default_factory=Ci)
     conflicts: list[str] | None = None  # The files that git cannot merge. Empty if only the forge can tell.
     at: float = 0  # When it was read.
+    key: str = ""  # The name by which commands find the PR.
 
     @cached_property
     def answers(self) -> dict[str, PostedAnswer]:
@@ -84,7 +85,7 @@ class Reading:
         return next((found for found in reversed(self.counted) if found.block.kind in kinds), None)
 
 
-def read_blocks(pull: PullRequest, at: float = 0) -> Reading:
+def read_blocks(pull: PullRequest, at: float = 0, key: str = "") -> Reading:
     counted, skipped = [], []
     for comment in _oldest_first(pull):
         for found in _blocks_in(comment):
@@ -94,7 +95,7 @@ def read_blocks(pull: PullRequest, at: float = 0) -> Reading:
                 counted.append(Counted(found, comment, comment.created_at))
             else:
                 skipped.append(Skipped(comment, f"it belongs to {found.repo}#{found.pr}"))
-    return Reading(pull, _with_edits_in_order(counted), skipped, at=at)
+    return Reading(pull, _with_edits_in_order(counted), skipped, at=at, key=key)
 
 
 def unknown_names(pull: PullRequest) -> list[str]:

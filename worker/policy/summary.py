@@ -25,6 +25,7 @@ def summary_of(reading: Reading) -> PullSummary:
         steps=steps,
         branch=reading.branch,
         is_open=pull.state == "open",
+        is_merged=pull.state == "merged",
         digest=pull.digest,
         progress=plain(f"{pull.head} {pull.statuses} {len(reading.counted)}"),
         blockers=list(blockers(reading)),

@@ -40,7 +40,7 @@ def as_lines(target: Target) -> Iterator[str]:
     review = reading.last("pr-review")
     others = [finding for finding in findings if finding.source != "review"]
     if not review and not others:
-        raise Problem(f"no review of {target} counts; to see why: pr-monitor explain {target.pr}")
+        raise Problem(f"no review of {target} counts; to see why: pr-monitor explain {target.quoted}")
     sections = []
     if review:
         block, post = review.block, read_post(review.comment, reading.pull.comments)

@@ -59,16 +59,16 @@ def merge_base(folder: Path, local: LocalWork, environment: Mapping[str, str], t
     """In a workspace, with the person's hooks and signing. Returns the merge commit."""
     branch, git = local.branch, Git(folder)
     require_no_conflict(_conflicts(git, branch.head, local.checkout.tracking_ref(branch.base)), branch.base)
-    _with_hooks(folder, environment, timeout, "merge", "--commit", *_merge_arguments(local))
+    with_hooks(folder, environment, timeout, "merge", "--commit", *_merge_arguments(local))
     mark_as_given(git)  # It can be merged again, so a push that fails leaves no work to keep.
     return git("rev-parse", "HEAD")
 
 
-def push_merge(folder: Path, environment: Mapping[str, str], timeout: float) -> None:
-    _with_hooks(folder, environment, timeout, "push", "--quiet")
+def push_branch(folder: Path, environment: Mapping[str, str], timeout: float) -> None:
+    with_hooks(folder, environment, timeout, "push", "--quiet")
 
 
-def _with_hooks(folder: Path, environment: Mapping[str, str], timeout: float, *arguments: str) -> None:
+def with_hooks(folder: Path, environment: Mapping[str, str], timeout: float, *arguments: str) -> None:
     try:
         output_of("git", *arguments, cwd=folder, name=f"git {arguments[0]}", environment=environment, timeout=timeout)
     except ProgramFailed as failure:

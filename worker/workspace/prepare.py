@@ -17,6 +17,7 @@ from worker.workspace.workspace import Workspace
 
 Progress = Callable[[str], None]
 _FIXED = [("core.sparseCheckout", "false"), ("core.fsmonitor", "false"), ("core.ignoreStat", "false")]
+_FIXED += [("core.logAllRefUpdates", "true")]  # The reflog tells what a run pushed.
 
 
 class _FetchFailed(ProgramFailed):
