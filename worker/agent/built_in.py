@@ -52,6 +52,7 @@ def built_in_harness(
     with ExitStack() as stack:
         if settings.sandbox:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="prm-", ignore_cleanup_errors=True)))
+            folder = folder.resolve()  # The sandbox's rules name real paths, and a Mac's /var and /tmp are links.
             cache, scratch, box = cache_of(workspace), folder / "tmp", folder / "mailbox"
             scratch.mkdir()
             exclude(workspace.git, [*PLACEHOLDERS.split(), ".claude/"])

@@ -2,6 +2,9 @@
 
 On Linux it adopts every orphan of the run, so none can slip away by calling setsid and clearing its
 environment. It ends when the last of them has.
+
+macOS has no such adoption, and hides the environment of Apple's own programs. There it marks the run's processes
+with an unusual nice value, which they inherit and anyone can read.
 """
 
 import ctypes
@@ -11,7 +14,12 @@ import sys
 from contextlib import suppress
 
 _PR_SET_CHILD_SUBREAPER = 36
+_NICE_STEP, _NICE_MARK = 5, 1  # zsh adds 5 for a background job, and `nice` adds 10. So the marks are 1, 6, 11 and 16.
 COULD_NOT_START = 127
+
+
+def is_marked(nice: int) -> bool:
+    return nice % _NICE_STEP == _NICE_MARK
 
 
 def main() -> None:
@@ -19,6 +27,9 @@ def main() -> None:
     os.set_inheritable(report, False)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    else:
+        with suppress(OSError):
+            os.nice((_NICE_MARK - os.getpriority(os.PRIO_PROCESS, 0)) % _NICE_STEP)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: None)
     try:

@@ -1,4 +1,7 @@
-"""Starting and ending the processes of a run. They are known by a variable that they inherit, and by descent."""
+"""Starting and ending the processes of a run. They are known by a variable that they inherit, and by descent.
+
+On macOS, an orphan whose environment is hidden is known by the keeper's mark and by its working directory.
+"""
 
 import os
 import select
@@ -6,7 +9,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +17,7 @@ from pathlib import Path
 import psutil
 
 from enqueue import RUN_VARIABLE
+from enqueue.process_table import UNREADABLE, all_processes, works_in
 from worker.agent import keeper
 
 # Claude Code reports its cost after SIGINT, but not after SIGTERM. Each signal comes with the seconds that it gets.
@@ -62,39 +66,62 @@ def kept_process(words: list[str], folder: Path, environment: Mapping[str, str],
         try:
             yield process
         finally:
-            end_processes(log, interrupt=process.status is None)
+            end_processes(log, folder, parent.pid, interrupt=process.status is None)
             parent.kill()
             parent.wait()
 
 
-def end_processes(transcripts: Path, interrupt: bool = True) -> None:
-    """End the run that has this transcript, or every run that has one in this folder.
+def end_processes(
+    transcripts: Path, folder: Path | None = None, keeper_pid: int | None = None, interrupt: bool = True
+) -> None:
+    """End the run that has this transcript, or every run that has one in this folder. They worked in `folder`.
 
     What outlasts SIGKILL belongs to another user, or is stuck in the kernel.
     """
     known = set[psutil.Process]()
+
+    def is_ours(process: psutil.Process) -> bool:
+        if process in known or process.pid == keeper_pid:
+            return True
+        if environment := _environment_of(process):
+            return Path(environment.get(RUN_VARIABLE, "")).is_relative_to(transcripts)
+        return folder is not None and _is_marked_orphan(process) and works_in(process, folder)
+
     for number, patience in _SIGNALS if interrupt else _SIGNALS[1:]:
         deadline, signalled = time.monotonic() + patience, set[psutil.Process]()
         while time.monotonic() < deadline:
-            if not (processes := _find(transcripts, known)):
+            if not (processes := _with_descendants(is_ours)):
                 return
             for process in sorted(processes - signalled, key=lambda process: process.pid):
-                with suppress(psutil.Error):
+                with suppress(*UNREADABLE):
                     process.send_signal(number)
             signalled |= processes
             known |= processes
             time.sleep(0.05)
 
 
-def _find(transcripts: Path, known: set[psutil.Process]) -> set[psutil.Process]:
+def _with_descendants(is_wanted: Callable[[psutil.Process], bool]) -> set[psutil.Process]:
     found, children = [], dict[int, list[psutil.Process]]()
-    for pid in set(psutil.pids()) - {os.getpid()}:
-        with suppress(psutil.Error):
-            process = psutil.Process(pid)
-            if process.status() != psutil.STATUS_ZOMBIE:
+    for process in all_processes():
+        with suppress(*UNREADABLE):
+            if process.pid != os.getpid() and process.status() != psutil.STATUS_ZOMBIE:
                 children.setdefault(process.ppid(), []).append(process)
-                if process in known or Path(process.environ().get(RUN_VARIABLE, "")).is_relative_to(transcripts):
+                if is_wanted(process):
                     found.append(process)
     for process in found:  # The list grows as it is walked.
         found += children.pop(process.pid, [])
     return set(found)
+
+
+def _environment_of(process: psutil.Process) -> dict[str, str]:
+    """Empty if it is hidden, as that of /bin/sh, /bin/zsh and the rest of Apple's programs is."""
+    with suppress(*UNREADABLE):
+        return process.environ()
+    return {}
+
+
+def _is_marked_orphan(process: psutil.Process) -> bool:
+    """A person's shell has a terminal, and what it starts lacks the keeper's mark."""
+    if sys.platform == "linux":  # There the keeper adopts orphans, and marks nothing.
+        return False
+    return process.ppid() == 1 and keeper.is_marked(process.nice()) and process.terminal() is None

@@ -24,7 +24,7 @@ _IN_HOME = """
     .cargo/credentials .cargo/credentials.toml .gem/credentials .m2/settings.xml .gradle/gradle.properties .pgpass .tea
     .vault-token .password-store .terraform.d/credentials.tfrc.json .claude.json .codex/auth.json .local/share/keyrings
     .cache/huggingface/token Library/Keychains .bashrc .bash_profile .profile .zshrc .zshenv .zprofile .bash_history
-    .zsh_history
+    .zsh_history .zsh_sessions .bash_sessions
 """
 _IN_CONFIG = "gh hub glab-cli tea gcloud op git/credentials git/config fish/config.fish"
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL|_KEY($|_ID)|_PAT$|_AUTH($|_)|^DBUS_")
@@ -81,7 +81,10 @@ def sandbox_settings(
     settings: Settings, variables: Iterable[str], writable: list[Path], readable: list[Path], hidden: list[Path]
 ) -> Json:
     """`writable` and `readable` may lie inside `home`, the rest of which is hidden."""
-    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    # On a Mac, glab and tea use the second.
+    configs = [Path.home() / ".config", Path.home() / "Library/Application Support"]
+    if chosen := os.environ.get("XDG_CONFIG_HOME"):
+        configs.append(Path(chosen))
     hidden = [
         *hidden,
         settings.home,
@@ -89,7 +92,8 @@ def sandbox_settings(
         claude_home() / ".credentials.json",
         claude_home() / "settings.json",
     ]
-    hidden += [*(Path.home() / name for name in _IN_HOME.split()), *(config / name for name in _IN_CONFIG.split())]
+    hidden += [Path.home() / name for name in _IN_HOME.split()]
+    hidden += [config / name for config in configs for name in _IN_CONFIG.split()]
     hidden += [
         Path(os.environ[name])
         for name in ("GH_CONFIG_DIR", "GLAB_CONFIG_DIR", "GIT_CONFIG_GLOBAL")
@@ -103,7 +107,7 @@ def sandbox_settings(
         "allowUnsandboxedCommands": False,
         "network": {"allowedDomains": ["*"], "deniedDomains": _own_addresses(settings), "allowLocalBinding": True},
         "filesystem": {
-            "denyRead": [str(path.resolve()) for path in hidden if path.exists()],
+            "denyRead": list(dict.fromkeys(str(path.resolve()) for path in hidden if path.exists())),
             "allowRead": [str(path.resolve()) for path in (*writable, *readable)],
             "allowWrite": [str(path.resolve()) for path in writable],
         },

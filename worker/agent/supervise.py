@@ -10,6 +10,7 @@ from enqueue.ledger.states import Outcome
 from enqueue.settings import Settings
 from enqueue.times import span
 from worker.agent import keeper
+from worker.agent.awake import staying_awake
 from worker.agent.built_in import Harness
 from worker.agent.command import claude_variables, command, skill_of
 from worker.agent.processes import KeptProcess, end_processes, kept_process
@@ -29,7 +30,7 @@ def run_agent(run: Run, pr: int, settings: Settings, harness: Harness, called_of
     transcript = transcript_of(run.id, settings.home)
     watcher = _Watcher(Tail(transcript), AgentReport(skill_of(run.kind, settings)), settings, called_off)
     words, environment = command(run, pr, settings, harness), harness.environment | claude_variables(settings)
-    with kept_process(words, Path(run.folder), environment, transcript) as process:
+    with staying_awake(), kept_process(words, Path(run.folder), environment, transcript) as process:
         ending = watcher.wait_for(process)
     report, status = watcher.report, process.status
     last_words, before_we_ended_it = report.last_words, report.outcome(None)
@@ -47,7 +48,7 @@ def run_agent(run: Run, pr: int, settings: Settings, harness: Harness, called_of
 def recover(run: Run, settings: Settings) -> Ending:
     """The same, for a run whose worker died."""
     transcript, report = transcript_of(run.id, settings.home), AgentReport(skill_of(run.kind, settings))
-    end_processes(transcript)
+    end_processes(transcript, Path(run.folder))
     for event in Tail(transcript).events(final=True):
         # Claude Code prints only JSON. Plain text is what its commands said when they were ended.
         if event.get("type") != "text" or not report.has_started:

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-import psutil
-
+from enqueue.process_table import all_processes, works_in
 from enqueue.programs import ProgramFailed, output_of
 from worker.workspace.git import SLOW, Git, split
 from worker.workspace.local_files import exclude, remove
@@ -50,12 +49,7 @@ class Workspace:
 
     def has_visitor(self) -> bool:
         """Whether a process is in it, like the shell of a person who has taken a run over."""
-        path = self.path.resolve()
-        for pid in psutil.pids():
-            with suppress(psutil.Error, OSError):
-                if Path(psutil.Process(pid).cwd()).is_relative_to(path):
-                    return True
-        return False
+        return any(works_in(process, self.path) for process in all_processes())
 
     def inspect(self, pushed: Iterable[str] = ()) -> str | None:
         """What it holds that exists nowhere else. If it is broken and holds nothing, it is emptied."""
