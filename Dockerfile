@@ -38,17 +38,18 @@ RUN /usr/bin/python3 -m venv /opt/pr-monitor \
 # ssh also needs the uid in /etc/passwd. The first entry wins, so the base image may have that uid already.
 ARG USER_ID=1000
 ARG GROUP_ID=1000
-ARG USER_HOME=/home/developer
+# Not the path of the user's home on the host: what is mounted there must not be inside another mount.
+ENV HOME=/var/lib/developer
 RUN git config --system credential.helper store \
  && git config --system credential.https://github.com.helper '' \
  && git config --system --add credential.https://github.com.helper '!gh auth git-credential' \
  && git config --system core.sshCommand 'ssh -o BatchMode=yes -o IgnoreUnknown=UseKeychain' \
  && passwd="$(cat /etc/passwd)" \
- && printf '%s\n' "developer:x:${USER_ID}:${GROUP_ID}::${USER_HOME}:/bin/bash" "$passwd" > /etc/passwd \
+ && printf '%s\n' "developer:x:${USER_ID}:${GROUP_ID}::${HOME}:/bin/bash" "$passwd" > /etc/passwd \
  && { getent group "${GROUP_ID}" || echo "developer:x:${GROUP_ID}:" >> /etc/group; } \
- && install -d -o "${USER_ID}" -g "${GROUP_ID}" "${USER_HOME}"
+ && install -d -o "${USER_ID}" -g "${GROUP_ID}" "${HOME}"
 
-ENV HOME=${USER_HOME} SHELL=/bin/bash LANG=C.UTF-8 DISABLE_AUTOUPDATER=1
+ENV SHELL=/bin/bash LANG=C.UTF-8 DISABLE_AUTOUPDATER=1
 USER ${USER_ID}:${GROUP_ID}
 WORKDIR /
 ENTRYPOINT []

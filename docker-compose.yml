@@ -9,7 +9,6 @@ x-service: &service
       CLAUDE_CODE_VERSION: ${PRM_CLAUDE_CODE_VERSION:-latest}
       USER_ID: ${PRM_UID:?run make docker}
       GROUP_ID: ${PRM_GID:?run make docker}
-      USER_HOME: ${PRM_USER_HOME:?run make docker}
   user: ${PRM_UID}:${PRM_GID}
   init: true
   restart: unless-stopped
@@ -65,11 +64,12 @@ services:
       <<: *settings
       PR_MONITOR_DASHBOARD: "off"
       PR_MONITOR_SANDBOX: "false"  # It needs user namespaces, which the container is denied.
+    # No mount is inside another, since Docker Desktop can drop such a one. The worker's ~ has links to the rest.
     volumes:
-      - {type: bind, source: "${PRM_HOME}/container", target: "${PRM_USER_HOME}"}
+      - {type: bind, source: "${PRM_HOME}/container", target: /var/lib/developer}
       - {type: bind, source: "${PRM_HOME}", target: "${PRM_HOME}"}
       - {type: bind, source: "${PRM_CODE:?run make docker}", target: "${PRM_CODE}"}
-      - {type: bind, source: "${PRM_SSH_DIR:?run make docker}", target: "${PRM_USER_HOME}/.ssh", read_only: true}
+      - {type: bind, source: "${PRM_SSH_DIR:?run make docker}", target: "${PRM_USER_HOME:?run make docker}/.ssh", read_only: true}
       - {type: bind, source: "${PRM_CLAUDE_DIR}/skills", target: "${PRM_USER_HOME}/.claude/skills", read_only: true}
       - {type: bind, source: "${PRM_CLAUDE_DIR}/commands", target: "${PRM_USER_HOME}/.claude/commands", read_only: true}
       - *config

@@ -29,6 +29,8 @@ from tests.support.tools import ROOT, need
 from tests.support.world import World, wait_for
 
 UID = 4321
+BUILD_ARGUMENTS = {"BASE_IMAGE": "localhost/base", "CLAUDE_CODE_VERSION": "latest"}
+BUILD_ARGUMENTS |= {"USER_ID": str(UID), "GROUP_ID": str(UID)}
 LOGIN, PUSH_PASSWORD = "made-up-claude-login", "made-up-push-password"
 INDEX_SETTINGS = ("PIP_INDEX_URL", "NPM_CONFIG_REGISTRY", "npm_config_registry")
 SKILL = "---\nname: fix\ndescription: Fix a pull request.\nallowed-tools: Bash\n---\nMy own way to fix $ARGUMENTS.\n"
@@ -92,16 +94,11 @@ def build(scratch):
         shutil.copy(path, project)
     (project / ".env").write_text("SECRET=in the build's folder\n")
     with gh_releases(scratch) as releases:
-        arguments = {**build_arguments(scratch), "GH_RELEASES": releases.url}
+        arguments = {**BUILD_ARGUMENTS, "GH_RELEASES": releases.url}
         flags = [f"--build-arg={name}={value}" for name, value in arguments.items()]
         direct = {"no_proxy": f"127.0.0.1,{os.environ.get('no_proxy', '')}"}
         command = buildah(scratch, "build", "--isolation=chroot", "--pull-never", "-t", "pr-monitor", *flags, project)
         output(*command, env=os.environ | direct)
-
-
-def build_arguments(scratch):
-    user = {"USER_ID": str(UID), "GROUP_ID": str(UID), "USER_HOME": str(scratch / "world/user")}
-    return {"BASE_IMAGE": "localhost/base", "CLAUDE_CODE_VERSION": "latest", **user}
 
 
 def install_on_host(scratch):
@@ -182,7 +179,7 @@ class Machine:
         self.on_host(*set_up, cwd=self.project, CLAUDE_CODE_OAUTH_TOKEN=LOGIN)
         resolved = output(need("docker-compose"), "config", "--format=json", cwd=self.project, env={})
         self.services = json.loads(resolved.replace("$$", "$"))["services"]
-        assert self.services["worker"]["build"]["args"] == build_arguments(self.scratch)
+        assert self.services["worker"]["build"]["args"] == BUILD_ARGUMENTS
         credentials = self.remote.url.replace("//", f"//developer:{PUSH_PASSWORD}@")
         (self.home / "container/.git-credentials").write_text(credentials + "\n")
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import socket
@@ -14,8 +15,10 @@ import pytest
 from redis import AuthenticationError, Redis
 
 from tests.support.tools import ROOT, need
+from worker.setup.compose import set_up
 
 SET_UP = [sys.executable, "-P", "-m", "worker.setup.compose"]
+WORKERS_HOME = re.search(r"(?m)^ENV HOME=(\S+)", (ROOT / "Dockerfile").read_text())[1]
 
 
 class Project:
@@ -88,13 +91,14 @@ def test_the_worker_is_the_user_and_sees_the_same_paths(project, world):
     assert mounts(worker) == {
         str(project.code): (str(project.code), False),
         home: (home, False),
-        str(user): (str(inside), False),
+        WORKERS_HOME: (str(inside), False),
         **{str(user / name): (str(user / name), True) for name in (".ssh", ".claude/skills", ".claude/commands")},
         "/etc/pr-monitor": (str(project.config.parent), True),
     }
-    # Docker would make what is missing as root, on either side.
+    # Docker would make what is missing as root.
     assert all(Path(source).is_dir() for source, _ in mounts(worker).values())
-    assert all((inside / name).is_dir() for name in (project.code.name, ".ssh", ".claude/skills", ".claude/commands"))
+    for name in (project.code.name, ".ssh", ".claude/skills", ".claude/commands"):
+        assert (inside / name).readlink() == user / name
     assert world.git("config", "--file=.gitconfig", "user.email", cwd=inside) == "developer@example.com"
 
     for service in (worker, dashboard):
@@ -104,6 +108,65 @@ def test_the_worker_is_the_user_and_sees_the_same_paths(project, world):
         assert service["environment"]["PR_MONITOR_CONFIG"] == "/etc/pr-monitor/config.toml"
     assert worker["stop_grace_period"] == "20s"
     assert dashboard["healthcheck"]["test"][-1] == "http://127.0.0.1:9181/healthz"
+
+
+def test_no_mount_is_inside_another_where_docker_desktop_could_drop_it(project, world):
+    home = world.user / "Library/Application Support/pr-monitor"
+    home.mkdir(parents=True)
+    project.make(project.code, PR_MONITOR_HOME=str(home), PR_MONITOR_CONFIG=str(home / "config.toml"))
+    for name in ("worker", "dashboard"):
+        targets = set(map(Path, mounts(project.service(name))))
+        assert home in targets and not [target for target in targets if targets.intersection(target.parents)]
+    assert (home / "container" / home.relative_to(world.user)).readlink() == home
+
+
+def test_earlier_mount_points_become_links_and_nothing_is_lost(project, world):
+    inside = world.home / "container"
+    for name in (".ssh", ".claude/skills", ".claude/projects/a-session", f"{project.code.name}/written-while-dropped"):
+        (inside / name).mkdir(parents=True)
+    said = project.make(project.code)
+    assert all((inside / name).is_symlink() for name in (".ssh", ".claude/skills", project.code.name))
+    [kept] = inside.glob("*/written-while-dropped")
+    assert f"It is now {kept.parent}." in said and (inside / ".claude/projects/a-session").is_dir()
+
+    (narrower := project.code / "empty").mkdir()
+    project.make(narrower)
+    assert narrower.is_dir() and not narrower.is_symlink() and list(project.code.iterdir()) == [narrower]
+
+
+def test_git_accepts_code_as_a_checkout_when_it_is_reported_as_roots(project, world):
+    world.git("init", "-q", project.code)
+    as_worker = {"HOME": str(world.home / "container"), "GIT_TEST_ASSUME_DIFFERENT_OWNER": "1"}
+
+    def complaint(folder):
+        return world.run("git", "status", cwd=folder, env=as_worker, check=False).stderr
+
+    assert "dubious ownership" in complaint(project.code)
+    project.make(project.code)
+    assert complaint(project.code) == "" and "dubious ownership" in complaint(world.checkout)
+
+
+def test_code_is_mounted_as_the_disk_spells_it(project, world, monkeypatch):
+    """On a Mac another case leads to the same folder, and `resolve` leaves it as it was typed."""
+    (world.user / "code").mkdir()
+    if not (typed := world.user / "CODE").exists():
+        typed.symlink_to("code")
+    monkeypatch.setattr(Path, "resolve", Path.absolute)
+    assert set_up(project.folder, str(typed))["PRM_CODE"] == str(world.user / "code")
+
+
+@pytest.mark.parametrize("remote", ["https://acme@dev.azure.com/acme/p/_git/r", "https://dev.azure.com/acme/p/_git/r"])
+def test_git_finds_the_documented_credential_for_azure_devops(world, remote):
+    """The first is the address that Azure's Clone button gives."""
+    [line] = re.findall(r"`(https://\w+:TOKEN@dev\.azure\.com)`", (ROOT / "docs/docker.md").read_text())
+
+    def answer(stored):
+        (world.user / ".git-credentials").write_text(f"{stored}\n")
+        fill = ["git", "-c", "credential.helper=store", "credential", "fill"]
+        return world.run(*fill, cwd=world.root, stdin=f"url={remote}\n", env={"GIT_TERMINAL_PROMPT": "0"}, check=False)
+
+    assert "password=TOKEN" in answer(line.replace("ORGANISATION", "acme")).stdout
+    assert bool(answer(line.replace("ORGANISATION", "developer")).returncode) == ("acme@" in remote)
 
 
 def test_repeating_it_keeps_the_password_and_the_users_edits(project, world):

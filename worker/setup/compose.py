@@ -5,7 +5,7 @@ import re
 import secrets
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import chdir, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -107,12 +107,13 @@ def _facts(config: Config, code: str) -> Values:
     """What follows from the host, and is written every time."""
     if not code:
         raise Problem("name the folder that holds your checkouts and worktrees, as in: make docker CODE=~/code")
-    folder = Path(code).expanduser().resolve()  # git records real paths.
+    folder = Path(code).expanduser().absolute()
     if not folder.is_dir():
         raise Problem(f"{folder} is not a folder; give CODE the one that holds your checkouts and worktrees")
+    folder = _real_path(folder)  # git records real paths.
     file, home = config.path.resolve(), config.settings.home
     for what, path in {"CODE": folder, "home": home, "the config file's folder": file.parent}.items():
-        if Path.home().resolve().is_relative_to(path.resolve()):
+        if path.is_dir() and _real_path(Path.home()).is_relative_to(_real_path(path)):
             raise Problem(f"{what} is {path}, so agents would see all of {Path.home()}; choose a folder inside that")
     return {
         "PRM_CODE": str(folder),
@@ -124,6 +125,12 @@ def _facts(config: Config, code: str) -> Values:
         "PRM_CONFIG_NAME": file.name,
         "PRM_CLAUDE_DIR": str(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()),
     }
+
+
+def _real_path(folder: Path) -> Path:
+    """As the disk spells it. `resolve` would keep ~/Code for ~/code, which a Mac accepts and the container does not."""
+    with chdir(folder):
+        return Path.cwd()
 
 
 def _redis_url(values: Values) -> str:
@@ -153,19 +160,38 @@ def _answers(settings: Settings) -> bool:
 
 
 def _make_folders(values: Values) -> None:
-    """Both ends of each mount, since Docker would make a missing one as root; and the container's git identity."""
+    """The source of each mount, since Docker would make a missing one as root; and the worker's `~`."""
     user, home, claude = (Path(values[f"PRM_{name}"]) for name in ("USER_HOME", "HOME", "CLAUDE_DIR"))
     inside = private_folder(private_folder(home) / "container")
-    targets = [home, Path(values["PRM_CODE"]), user / ".ssh", user / ".claude/skills", user / ".claude/commands"]
-    points = [inside / target.relative_to(user) for target in targets if target.is_relative_to(user)]
-    for folder in (*points, Path(values["PRM_SSH_DIR"]), claude / "skills", claude / "commands"):
+    for folder in (Path(values["PRM_SSH_DIR"]), claude / "skills", claude / "commands"):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    targets = [Path(values["PRM_CODE"]), home, user / ".ssh", user / ".claude/skills", user / ".claude/commands"]
+    for target in targets:
+        if target.is_relative_to(user):
+            _link(inside, target.relative_to(user), target)
     (inside / ".git-credentials").touch(mode=0o600)
     # Not the whole of the user's git config: its helpers and signing programs are the host's.
     for key in ("user.name", "user.email"):
         theirs = ask_git(user, "config", key)
         if theirs and not ask_git(inside, "config", "--file=.gitconfig", key):
             git(inside, "config", "--file=.gitconfig", "--", key, theirs)
+    # CODE may itself be a checkout, and git refuses one that Docker Desktop reports as root's.
+    code = values["PRM_CODE"]
+    git(inside, "config", "--file=.gitconfig", "--replace-all", "--fixed-value", "safe.directory", code, code)
+
+
+def _link(inside: Path, name: Path, target: Path) -> None:
+    """Make `~/name` in the container lead to the mount at `target`."""
+    link = inside / name
+    if any((inside / part).is_symlink() for part in (name, *name.parents)):
+        return  # It is linked already. What lies beyond a link is the user's own folder, and not to be touched.
+    with suppress(OSError):
+        link.rmdir()  # An earlier release mounted the target here.
+    if link.exists():
+        kept = link.rename(link.with_name(f"{link.name}.{secrets.token_hex(4)}"))
+        print(f"{link} was in the way of a link to {target}. It is now {kept}.")
+    link.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    link.symlink_to(target)
 
 
 def _make_private(path: Path) -> None:
