@@ -137,7 +137,7 @@ def test_a_stream_of_odd_lines_is_read_without_harm(tmp_path):
 
 
 def test_what_a_dying_command_prints_is_not_taken_for_the_last_words_of_a_run_whose_worker_died(tmp_path):
-    run, settings = Run.model_construct(id="run", kind="fix"), Settings(home=tmp_path)
+    run, settings = Run.model_construct(folder=str(tmp_path), id="run", kind="fix"), Settings(home=tmp_path)
     started = {"type": "system", "subtype": "init", "slash_commands": ["fix"]}
     said = {"type": "assistant", "message": {"content": [{"type": "text", "text": "Reading the review."}]}}
     transcripts(tmp_path).mkdir()
