@@ -74,7 +74,7 @@ def test_a_report_says_what_was_denied_and_how_to_take_the_run_over(jobs):
     assert [remedy.command for remedy in run.report.remedies] == [
         f"{jobs.home}/transcripts/{run.id}.jsonl",
         f"cd {run.folder} && claude --resume {run.id}",
-        "pr-monitor retry 123",
+        "pr-monitor retry 'github.com/acme/widgets#123'",
     ]
 
 
@@ -137,7 +137,7 @@ def test_a_stream_of_odd_lines_is_read_without_harm(tmp_path):
 
 
 def test_what_a_dying_command_prints_is_not_taken_for_the_last_words_of_a_run_whose_worker_died(tmp_path):
-    run, settings = Run.model_construct(id="run", kind="fix"), Settings(home=tmp_path)
+    run, settings = Run.model_construct(folder=str(tmp_path), id="run", kind="fix"), Settings(home=tmp_path)
     started = {"type": "system", "subtype": "init", "slash_commands": ["fix"]}
     said = {"type": "assistant", "message": {"content": [{"type": "text", "text": "Reading the review."}]}}
     transcripts(tmp_path).mkdir()
