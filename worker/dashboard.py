@@ -9,6 +9,8 @@ import json
 import secrets
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from enqueue.home import private_folder
@@ -31,8 +33,14 @@ def announce(home: Path, url: str) -> None:
     _write(home / _ADDRESS_FILE, url)
 
 
-def withdraw(home: Path) -> None:
-    (home / _ADDRESS_FILE).unlink(missing_ok=True)
+@contextmanager
+def announced(home: Path, url: str) -> Iterator[None]:
+    with suppress(OSError):  # A full disk is no reason to serve no pages.
+        announce(home, url)
+    try:
+        yield
+    finally:
+        (home / _ADDRESS_FILE).unlink(missing_ok=True)
 
 
 def address(settings: Settings) -> str | None:

@@ -14,12 +14,13 @@ def test_an_agent_cannot_read_the_key_or_have_open_give_it_one(world, model):
     world.up()
     assert "#ticket=" in world.until(lambda: world.dashboard and world.call("pr-monitor", "open").stdout)
     key, path = dashboard.stored_key(world.home), world.home / "dashboard-key.json"
+    address = world.dashboard.removeprefix("http://")
 
     def agent(prompt):
         yield "cat README.md"
         yield f"cat '{path}'"
         yield "Read", {"file_path": str(path)}
-        yield f"PR_MONITOR_HOME='{world.home}' PR_MONITOR_DASHBOARD={world.dashboard.partition('//')[2]} pr-monitor open"
+        yield f"PR_MONITOR_HOME='{world.home}' PR_MONITOR_DASHBOARD={address} pr-monitor open"
 
     model.play(agent)
     world.tick(timeout=120)

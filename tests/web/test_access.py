@@ -23,7 +23,7 @@ def client(jobs):
 
 def everything_stored(world):
     redis = world.ledger.redis
-    return {name: redis.dump(name) for name in redis.keys()}, world.remote_refs()
+    return {name: redis.dump(name) for name in redis.scan_iter()}, world.remote_refs()
 
 
 def test_without_the_key_or_from_elsewhere_nothing_changes_and_nothing_private_is_served(jobs, client):

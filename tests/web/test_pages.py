@@ -83,7 +83,7 @@ def test_an_update_that_reorders_the_page_keeps_what_the_person_did(service):
     }"""
 
     def show(numbers, words=""):
-        card = '<details data-key={0}><summary>Card {0}</summary><code class=command>run {0}</code>{1}</details>'
+        card = "<details data-key={0}><summary>Card {0}</summary><code class=command>run {0}</code>{1}</details>"
         page.evaluate(update, "".join(card.format(number, words) for number in numbers))
 
     with open_page(viewport={"width": 400, "height": 200}) as page:

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 import webbrowser
 from argparse import Namespace
 from contextlib import closing
@@ -18,7 +17,6 @@ from enqueue.times import span
 from worker import dashboard
 from worker.cli.lookup import target_of
 from worker.context import context
-from worker.view import Row
 
 
 def main(args: Namespace) -> int:
@@ -60,7 +58,7 @@ def _path_of(target: Target) -> str:
         raise Problem("the store is not answering; see pr-monitor status") from None
     if not record:
         raise Problem(f"{target} is not followed, so it has no page; see pr-monitor status")
-    return Row(record, time.time()).path
+    return record.target.page
 
 
 def _has_a_desktop() -> bool:

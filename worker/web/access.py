@@ -29,8 +29,6 @@ def guard(app: Flask, ledger: Ledger, settings: Settings) -> None:
         g.has_key = _is_from_our_page() and _carries(dashboard.stored_key(settings.home))
         if request.method in ("GET", "HEAD") or request.routing_exception:
             return
-        if request.blueprint == "rq_dashboard":
-            abort(405, description="The RQ dashboard is read-only.")
         if request.endpoint != "exchange_ticket":
             require_key()
 
@@ -58,7 +56,9 @@ def require_key() -> None:
 
 
 def _carries(key: str | None) -> bool:
-    return bool(key) and hmac.compare_digest(request.headers.get("Authorization", "").encode(), f"Bearer {key}".encode())
+    return bool(key) and hmac.compare_digest(
+        request.headers.get("Authorization", "").encode(), f"Bearer {key}".encode()
+    )
 
 
 def _is_from_our_page() -> bool:

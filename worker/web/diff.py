@@ -45,6 +45,12 @@ def parse_patch(patch: str) -> list[CommitDiff]:
     return commits
 
 
+def note_on_the_cut(patch: str) -> str:
+    """The last line of a patch that was too large to save whole."""
+    last_line = patch.rstrip().rpartition("\n")[2]
+    return last_line.strip("[]") if last_line.startswith("[") else ""
+
+
 def _file(text: str) -> FileDiff:
     names, *lines = text.rstrip("\n").split("\n")
     start = next((index for index, line in enumerate(lines) if line.startswith("@@")), len(lines))

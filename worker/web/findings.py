@@ -16,6 +16,7 @@ from worker.reader import read_only_blocks, with_feedback_and_ci
 
 RETRY_AFTER = 60
 FORGET_AFTER = 60  # With nobody looking. A PR that is no longer followed has no other way to be read again.
+_EXPECTED: tuple[type[Exception], ...] = (*FORESEEN, Problem)
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class FindingsCache:
 def _fill(entry: _Entry, target: Target) -> None:
     try:
         entry.result = _read(target)
-    except (*FORESEEN, Problem) as error:
+    except _EXPECTED as error:
         entry.result = OpenFindings(time.time(), error=str(error))
     except Exception:
         log.exception("The findings of %s could not be read.", target)

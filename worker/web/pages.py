@@ -4,12 +4,14 @@ import sys
 
 from flask import Blueprint, abort, current_app, g, render_template, request
 
-from enqueue.ledger.records import Record
+from enqueue.ledger import words
+from enqueue.ledger.records import Entry, Record
+from enqueue.ledger.reports import Report
 from worker.agent.transcript import patch_of, transcript_of
 from worker.context import context
-from worker.view import load_view
+from worker.view import Row, load_view
 from worker.web.access import require_key
-from worker.web.diff import parse_patch
+from worker.web.diff import note_on_the_cut, parse_patch
 from worker.web.progress import progress_of
 
 MOST_ROWS = 200
@@ -24,8 +26,8 @@ def record_of(repository: str, pr: int) -> Record:
 
 
 @pages.context_processor
-def for_every_page() -> dict[str, str]:
-    return {"queue": context().ledger.queues.named("ticks").name}
+def for_every_page() -> dict[str, object]:
+    return {"queue": context().ledger.queues.named("ticks").name, "words": words}
 
 
 @pages.get("/")
@@ -45,7 +47,24 @@ def pr_page(repository: str, pr: int) -> str:
         findings = current_app.extensions["findings"].of(row.record)
         if run := row.record.running:
             progress = progress_of(transcript_of(run.id, ctx.service.home)).latest()
-    return render_template("pr.html", view=view, row=row, findings=findings, progress=progress)
+    blockers = [words.BLOCKERS[blocker] for blocker in row.blockers]
+    if findings and not findings.error:
+        blockers = findings.blockers  # These name the checks and the people.
+    return render_template(
+        "pr.html", view=view, row=row, blockers=blockers, findings=findings, progress=progress, timeline=_timeline(row)
+    )
+
+
+def _timeline(row: Row) -> list[Entry]:
+    blocks = [
+        Entry(
+            at=step.at,
+            what=f"{step.name} posted: {step.verdict.replace('-', ' ')}",
+            report=Report(text=""),
+        )
+        for step in row.steps
+    ]
+    return sorted([*row.record.timeline, *blocks], key=lambda entry: entry.at)
 
 
 @pages.get(f"{PR}/runs/<int:number>/diff")
@@ -55,7 +74,7 @@ def diff(repository: str, pr: int, number: int) -> str:
     if not run:
         abort(404, "There is no such run.")
     try:
-        patch = patch_of(run.id, context().service.home).read_bytes()
+        patch = patch_of(run.id, context().service.home).read_bytes().decode(errors="replace")
     except FileNotFoundError:
         abort(404, f"This diff is not here. Diffs stay for 30 days, on the box that ran them ({run.box}).")
-    return render_template("diff.html", commits=parse_patch(patch.decode(errors="replace")))
+    return render_template("diff.html", commits=parse_patch(patch), cut=note_on_the_cut(patch))
