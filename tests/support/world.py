@@ -25,6 +25,7 @@ from enqueue.ledger import storage
 from enqueue.ledger.connection import connect
 from enqueue.ledger.orders import Order
 from enqueue.ledger.store import Ledger
+from enqueue.process_table import UNREADABLE, all_processes
 from enqueue.settings import Settings
 from enqueue.targets import Checkout, Repo, Target
 from tests.support.builders import Pull
@@ -264,7 +265,7 @@ class World:
 
     def part(self, name):
         """The process of `ticks`, `runs`, `web` or `store`, if the supervisor has one."""
-        with suppress(psutil.Error):
+        with suppress(*UNREADABLE):
             for child in psutil.Process(self.service.pid).children():
                 words = child.cmdline()
                 if words and (words[-1] == name or (name == "store" and "-server" in words[0])):
@@ -274,8 +275,8 @@ class World:
     def processes(self):
         """Every live process that this world started, however far removed."""
         found = []
-        for process in psutil.process_iter():
-            with suppress(psutil.Error):
+        for process in all_processes():
+            with suppress(*UNREADABLE):
                 ours = process.environ().get("AGENT_DIR") == str(self.agent) or process.cwd().startswith(
                     f"{self.root}/"
                 )

@@ -74,8 +74,13 @@ class LocalFiles:
         for root in (*self.sources, self.checkout.git_dir.parent):
             if (root / CLAUDE_SETTINGS).is_file() and (root in self.sources or self.checkout.git_dir.name == ".git"):
                 files[CLAUDE_SETTINGS] = (root / CLAUDE_SETTINGS).resolve()
-        tracked = set(split(self.workspace("ls-files", "-z"))) if files else set()
-        return {name: path for name, path in files.items() if not tracked & {name, *map(str, Path(name).parents)}}
+        # In lower case, since on a Mac's disk `.env` and `.ENV` are one file.
+        tracked = set(split(self.workspace("ls-files", "-z").lower())) if files else set()
+
+        def is_free(name: str) -> bool:
+            return tracked.isdisjoint([name, *map(str, Path(name).parents)])
+
+        return {name: path for name, path in files.items() if is_free(name.lower())}
 
     def copy(self, files: dict[str, Path]) -> None:
         for name, source in files.items():
