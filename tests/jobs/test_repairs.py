@@ -58,6 +58,9 @@ def test_a_resolution_keeps_both_parents_and_cannot_be_pushed_with_markers(jobs)
     assert seen_by_the_agent(jobs)[0] == [("conflict", "It conflicts with main in work.txt.")]
     assert (record.status.name, record.runs[0].outcome) == ("repair conflicting", "done")
     assert jobs.on_remote("log", "-1", "--format=%P", f"{pull.head}~2").split() == [pull.before, pull.base_head]
+    diff = jobs.call("pr-monitor", "diff", 123).stdout
+    assert "remerge CONFLICT (add/add)" in diff and "+both" in diff
+    assert "it merged main" in jobs.error("pr-monitor", "undo", 123, in_process=True)
     assert jobs.tick().status.name == "wait awaiting-merge"  # Though the forge still says that it conflicts.
 
 

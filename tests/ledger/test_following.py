@@ -1,12 +1,16 @@
 """What each decision does to a record, and when the next tick is."""
 
+import math
+
 import pytest
 
+from enqueue.ledger import events
 from enqueue.ledger.events import ClockSetBack, Decision, JobFailed, PullChanged
 from enqueue.ledger.reports import report
-from enqueue.ledger.states import Idle, Reason
+from enqueue.ledger.states import Idle, Reason, TaskKind
 from tests.support.builders import Pull
 from tests.support.followed import Followed
+from worker.policy import obstacles
 
 
 def wait(reason, retry_at=0):
@@ -158,3 +162,19 @@ def test_when_the_clock_is_set_back_each_wait_starts_again():
     followed.now -= 3600
     followed.apply(ClockSetBack())
     assert followed.gap == 900 and followed.record.ordered_at == {}
+
+
+@pytest.mark.parametrize("role", ["fix", "review"])
+def test_a_long_pause_is_not_given_up_on_and_its_end_makes_the_tick_due(role):
+    followed, pull = Followed(role), Pull().step("review")
+    while followed.now < followed.start + 4 * 86400:
+        followed.tick(pull, obstacles.paused(TaskKind(role), until=math.inf))
+    assert (followed.record.status.name, followed.gap, followed.notified) == ("wait paused", 900, [])
+    followed.apply(events.Resumed())
+    assert followed.gap == 0 and followed.tick(pull).action == role
+
+
+def test_the_end_of_a_pause_does_not_move_a_tick_that_was_ordered():
+    followed = Followed(delay=900)
+    followed.apply(events.Resumed())
+    assert followed.gap == 900

@@ -29,7 +29,7 @@ SEEDED = settings(
     derandomize=True, database=None, deadline=None, max_examples=100, stateful_step_count=30, phases=[Phase.generate]
 )
 ROLES = st.sampled_from(["fix", "fix", "review"])
-FAULTS = [Reason.FORGE_UNREACHABLE, Reason.GIT_FAILED, Reason.HEAD_MOVED, Reason.NOT_FOUND]
+FAULTS = [Reason.FORGE_UNREACHABLE, Reason.GIT_FAILED, Reason.HEAD_MOVED, Reason.NOT_FOUND, Reason.PAUSED]
 
 
 class Service(RuleBasedStateMachine):

@@ -171,6 +171,15 @@ def test_a_copy_never_replaces_a_tracked_file_or_follows_a_link_out(world):
     assert ((workspace_for(world, pull) / ".env").read_text(), os.listdir(outside)) == ("the PR's", [])
 
 
+def test_a_copy_is_not_made_where_a_macs_disk_would_take_it_for_a_tracked_file(world):
+    pull = world.reviewed()
+    world.commit(pull.worktree, ".ENV", "the PR's")
+    world.git("push", "-q", cwd=pull.worktree)
+    for name in (".worktreeinclude", ".git/info/exclude", ".env"):
+        write(world.checkout / name, ".env\n")
+    assert ".env" not in os.listdir(workspace_for(world, pull))
+
+
 def test_submodules_follow_the_head(world):
     library = with_submodule(world)
     pull = world.reviewed()
