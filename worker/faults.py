@@ -11,9 +11,11 @@ from worker.workspace import errors as git
 
 # The first match counts. A wait that lasts is escalated by `enqueue/ledger/on_decisions.py`.
 _MEANINGS: dict[type[Exception], tuple[Idle, Reason]] = {
+    forge.BadCertificate: (Idle.HOLD, Reason.FORGE_UNREACHABLE),
     forge.Unreachable: (Idle.WAIT, Reason.FORGE_UNREACHABLE),
     forge.NotFound: (Idle.STOP, Reason.NOT_FOUND),
     forge.TokenRefused: (Idle.HOLD, Reason.FORGE_REFUSED),
+    forge.BadRequest: (Idle.HOLD, Reason.FORGE_REFUSED),
     forge.TooLarge: (Idle.HOLD, Reason.TOO_LARGE),
     git.NoCheckout: (Idle.HOLD, Reason.NO_CHECKOUT),
     git.DirtyWorktree: (Idle.HOLD, Reason.DIRTY_WORKTREE),

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.builders import Pull
+from tests.support.dialects.azure import SIGN_IN_PAGE
 from tests.support.reading import forge_of, state_through
 from worker.forges.errors import NotFound
 
@@ -11,6 +12,7 @@ def world(make_world):
 
 
 def test_the_sign_in_page_is_a_refusal(world):
+    world.forge.intercept = lambda _: SIGN_IN_PAGE
     line = world.error("pr-monitor", "explain", 123, env={"AZURE_DEVOPS_EXT_PAT": "expired-token"})
     assert "refused the token from AZURE_DEVOPS_EXT_PAT (HTTP 203)" in line
     assert world.forge.requests[0].headers["x-tfs-fedauthredirect"] == "Suppress"
@@ -66,3 +68,17 @@ def test_an_account_is_given_by_id_never_by_display_name(world, listed, state):
     world.configure(trusted_authors=[listed])
     world.forge.add(Pull().step("review", author="reviewer"))
     assert state_through(forge_of(world)) == state
+
+
+def test_the_watch_lists_only_the_prs_of_the_authors_that_it_follows(world):
+    for number in range(1000, 1600):
+        world.forge.add(Pull(number, author="somebody"))
+    world.forge.add(Pull(1))
+    world.forge.add(Pull(2, state="merged"))
+    world.forge.add(Pull(3, author="teammate"))
+    forge = forge_of(world)
+    assert forge.glance([1, 404])[404].state == "closed"
+    forge.glance([1, 2, 3])
+    world.forge.requests.clear()
+    states = {number: glance.state for number, glance in forge.glance([1, 2, 3]).items()}
+    assert states == {1: "open", 2: "closed", 3: "open"} and len(world.forge.requests) == 2

@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.builders import Pull
 from tests.support.reading import forge_of, state_through
+from tests.support.server import Reply
 from worker.forges.errors import Unreachable
 
 
@@ -50,3 +51,9 @@ def test_pages_that_come_newest_first_are_put_in_order(world):
     pull.step("review")
     world.forge.intercept = lambda request: request.query.update(sort="desc")
     assert state_through(forge_of(world)) == "fix gate-passed"
+
+
+def test_an_oauth_token_whose_scopes_cannot_be_listed_lacks_nothing(world):
+    only_for_access_tokens = Reply({"message": "400 Bad request - requires a personal access token"}, 400)
+    world.forge.intercept = lambda request: request.path.endswith("/self") and only_for_access_tokens
+    assert forge_of(world).missing_permissions(["post"]) == []

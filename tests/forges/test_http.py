@@ -9,8 +9,9 @@ from tests.support.forge import TOKEN
 from tests.support.reading import forge_of, state_through
 from tests.support.server import Reply, Server
 from tests.support.world import wait_for
+from worker.faults import decision_for
 from worker.forges import http
-from worker.forges.errors import ForgeError, RateLimited, TokenRefused, TooLarge, Unreachable
+from worker.forges.errors import ForgeError, NotFound, RateLimited, TokenRefused, TooLarge, Unreachable
 
 
 def failure(world, reply):
@@ -66,11 +67,40 @@ def test_a_tools_login_that_has_expired_is_asked_for_again(make_world, monkeypat
     world.forge.add(Pull())
     world.program(tool, "echo an-hour-old")
     forge = forge_of(world)
-    world.forge.intercept = lambda request: world.forge.dialect.answer(request, world.forge.pulls)
+    world.forge.intercept = lambda r: r.method != "HEAD" and world.forge.dialect.answer(r, world.forge.pulls)
     forge.read(123)
     world.forge.intercept = lambda _: None
     world.program(tool, f"echo {TOKEN}")
     assert state_through(forge) == "wait no-fix-label"
+
+
+@pytest.mark.parametrize(
+    ("status", "state", "blames_the_token"),
+    [
+        *((status, "hold forge-refused", True) for status in (401, 403)),
+        *((status, "hold forge-refused", False) for status in (400, 405, 407)),
+        *((status, "wait forge-unreachable", False) for status in (409, 422)),
+    ],
+)
+def test_only_a_refusal_of_the_token_is_blamed_on_it(world, status, state, blames_the_token):
+    error = failure(world, Reply({"message": "Its own words"}, status))
+    assert decision_for(error, None).status.name == state
+    assert "Its own words" in str(error) and ("token" in str(error)) == blames_the_token
+
+
+def test_after_a_404_the_token_and_whose_it_is_are_looked_up_again(make_world, monkeypatch):
+    world = make_world("gitlab")
+    world.forge.add(Pull().step("review"))
+    monkeypatch.setenv("GITLAB_TOKEN", "a-strangers-token")
+    stranger = {"/api/v4/user": {"id": 7, "username": "stranger"}}
+    hidden = Reply({"message": "404 Project Not Found"}, 404)
+    world.forge.intercept = lambda r: "stranger" in r.headers["authorization"] and stranger.get(r.path, hidden)
+    forge = forge_of(world)
+    assert forge.account() == "stranger"
+    with pytest.raises(NotFound):
+        forge.read(123)
+    monkeypatch.setenv("GITLAB_TOKEN", TOKEN)
+    assert (state_through(forge), forge.account()) == ("fix gate-passed", "me")
 
 
 def test_a_forge_that_hangs_times_out(world, monkeypatch):

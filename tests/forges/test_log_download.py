@@ -7,7 +7,7 @@ import requests
 from tests.support.server import Reply, Server
 from worker.forges import log_download
 from worker.forges.errors import BadAnswer, ForgeError, NotFound, RateLimited, TokenRefused, Unreachable
-from worker.forges.http import Http
+from worker.forges.http import Credentials, Http
 from worker.policy.logs import END_IS_MISSING
 
 SIGNED = "/log?sig=signed-0123456789"
@@ -35,7 +35,9 @@ def api(storage):
 
 @pytest.fixture
 def client(api):
-    return Http(api.url, {"X-Api-Version": "1"}, lambda: ("Bearer token-0123456789", "a test"))
+    return Http(
+        api.url, {"X-Api-Version": "1"}, lambda: Credentials({"Authorization": "Bearer token-0123456789"}, "a test")
+    )
 
 
 def test_another_host_gets_no_token_no_header_of_ours_and_no_login_from_netrc(client, api, storage, tmp_path):

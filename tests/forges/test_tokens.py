@@ -5,7 +5,6 @@ from enqueue.remotes import identify
 from enqueue.targets import Checkout
 from worker.forges.errors import TokenRefused
 from worker.forges.registry import open_forge
-from worker.forges.tokens import find_token
 
 HOSTS = ["github.com", "ghe.example.com", "gitlab.com", "lab.example.com", "gitea.com", "dev.azure.com/org"]
 OWN_SERVERS = {"ghe.example.com": {"forge": "github"}, "lab.example.com": {"forge": "gitlab"}}
@@ -16,7 +15,7 @@ def token_for(host):
     repo = identify([f"https://{host}/acme/widgets"], config)
     forge = open_forge(Checkout(repo=repo, git_dir="", remote="origin", box="default"), config)
     try:
-        return find_token(forge.tokens, repo, config).value
+        return forge.token().value
     except TokenRefused:
         return None
 
@@ -51,7 +50,6 @@ def test_a_token_goes_to_one_host(world, monkeypatch, variables, settings, recei
     [
         ("ghe.example.com", "gh", "auth token --hostname ghe.example.com"),
         ("lab.example.com", "glab", "config get token --host lab.example.com"),
-        ("dev.azure.com/org", "az", "account get-access-token"),
     ],
 )
 def test_a_tools_login_is_the_fallback_and_cannot_pass_on_another_hosts_variable(world, host, tool, arguments):

@@ -13,7 +13,7 @@ TOKEN = "test-token-0123456789"
 
 def is_write(request):
     is_query = request.path.endswith("/graphql") and request.json["query"].lstrip().startswith("query")
-    return request.method != "GET" and not is_query
+    return request.method not in ("GET", "HEAD") and not is_query
 
 
 class Pulls(dict):
@@ -87,7 +87,7 @@ class StandIn:
         """The usual reply. An intercept can call this to have a write done, and then lose the answer."""
         basic = "Basic " + base64.b64encode(f":{TOKEN}".encode()).decode()
         if request.headers.get("authorization") not in (f"Bearer {TOKEN}", f"token {TOKEN}", basic):
-            return self.dialect.REFUSAL
+            return self.dialect.refusal(request)
         try:
             return self._write(request) if is_write(request) else self.dialect.answer(request, self.pulls)
         except Refusal as refusal:

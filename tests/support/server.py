@@ -1,6 +1,7 @@
 """A small HTTP server on loopback."""
 
 import json
+import ssl
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -33,10 +34,12 @@ class Server(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self, answer, host="127.0.0.1"):
+    def __init__(self, answer, host="127.0.0.1", tls=None):
         super().__init__((host, 0), _Handler)
         self.answer, self.requests = answer, []
-        self.url = f"http://{host}:{self.server_port}"
+        self.url = f"{'https' if tls else 'http'}://{host}:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def close(self):
@@ -47,12 +50,20 @@ class Server(ThreadingHTTPServer):
         self.close()
 
 
+class TlsProxy(Server):
+    """For `https_proxy`. It passes nothing on, and answers in place of whichever host is asked for."""
+
+    def __init__(self, answer, tls):
+        self.tunnel_tls = tls
+        super().__init__(answer)
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
     def handle(self):
-        with suppress(ConnectionError):
+        with suppress(ConnectionError, ssl.SSLError):
             super().handle()
 
     def do_GET(self):
@@ -70,10 +81,18 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in headers.items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(content)
+        if self.command != "HEAD":
+            self.wfile.write(content)
         self.close_connection |= headers["Content-Length"] != len(content)  # A cut-off answer.
 
-    do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
+    do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
+
+    def do_CONNECT(self):
+        self.send_response(200)
+        self.end_headers()
+        with self.server.tunnel_tls.wrap_socket(self.connection, server_side=True) as tunnel:
+            _Handler(tunnel, self.client_address, self.server)
+        self.close_connection = True
 
     def log_message(self, *_):
         pass

@@ -1,18 +1,21 @@
 """Azure DevOps: the pull request, its labels, its threads, and the branch's real head."""
 
-from base64 import b64encode
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar
 from urllib.parse import quote
 
-from enqueue.programs import output_of
+from enqueue.config import Config
+from enqueue.targets import Checkout
+from worker.forges import azure_login
 from worker.forges.answers import edit_time
 from worker.forges.azure_answers import (
     Account,
     CommentThread,
     Connection,
+    Item,
     Label,
     ListedPull,
     Listing,
@@ -26,12 +29,11 @@ from worker.forges.azure_answers import (
 from worker.forges.azure_checks import AzureChecks
 from worker.forges.azure_writes import AzureWrites, api_path
 from worker.forges.base import DELETED_ACCOUNT, bounded
+from worker.forges.errors import NotFound
 from worker.forges.feedback import bounded_threads, feedback_from
 from worker.forges.hosted import RepoIdentity
 from worker.forges.tokens import Token, TokenSources
 from worker.policy.pull import Comment, Feedback, Glance, OwnPull, PullRequest, Thread
-
-_DEVOPS_RESOURCE = "499b84ac-1321-427f-aa17-267ca6975798"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,42 +44,55 @@ class _PullWithAnswers(PullRequest):
     threads: list[CommentThread] = field(repr=False, compare=False)
 
 
-def _ask_az(host: str) -> str:
-    if host != "dev.azure.com":  # An Entra token is for Microsoft's service, not for a server of one's own.
-        return ""
-    return output_of(*f"az account get-access-token --resource {_DEVOPS_RESOURCE} --query accessToken -o tsv".split())
-
-
 class Azure(AzureChecks, AzureWrites):
-    tokens = TokenSources(["AZURE_DEVOPS_EXT_PAT", "SYSTEM_ACCESSTOKEN"], "az", _ask_az)
+    tokens = TokenSources(["AZURE_DEVOPS_EXT_PAT", "SYSTEM_ACCESSTOKEN"], "az")
     headers: ClassVar = {"X-TFS-FedAuthRedirect": "Suppress"}  # Or a bad token gets a sign-in page.
     slug_pattern = r"[^/\\:*?<>|#%\x00-\x1f]{1,64}/[^/\\:*?<>|#%\x00-\x1f]{1,64}"
+
+    def __init__(self, checkout: Checkout, config: Config) -> None:
+        super().__init__(checkout, config)
+        self._creators: dict[int, str] = {}  # The id of each watched PR's author.
 
     def default_api(self) -> str:
         return self.repo.site
 
-    def authorization(self, token: Token) -> str:
-        if token.source in ("SYSTEM_ACCESSTOKEN", "az's login"):
-            return super().authorization(token)
-        return "Basic " + b64encode(f":{token.value}".encode()).decode()
+    def _ask_tool(self) -> Token | None:
+        return azure_login.find_login(self.http, self.repo.site)
+
+    def headers_for(self, token: Token) -> dict[str, str]:
+        return azure_login.headers_for(token)
+
+    def require_access(self) -> None:
+        self._get("pullrequests", Listing[object], {"$top": 1})
 
     def glance(self, numbers: Collection[int]) -> dict[int, Glance]:
-        # The list has no update times, and no order by them. So take every active PR; the rest have closed.
-        seen = dict.fromkeys(numbers, Glance("closed", False, [], "", ""))
-        path = api_path(self.repo.slug, "pullrequests", {"searchCriteria.status": "active"})
-        return seen | {pull.pull_request_id: pull.glance() for pull in self._pages(path, Listing[ListedPull])}
+        """The list cannot be filtered or ordered by update time, and may be very long. It can be filtered by author."""
+        self._creators = {number: self._creators.get(number) or self._creator_of(number) for number in numbers}
+        seen = dict.fromkeys(numbers, Glance("closed", False, [], "", ""))  # Unless it is listed as active.
+        for creator in set(filter(None, self._creators.values())):
+            seen |= {pull.pull_request_id: pull.glance() for pull in self._active_pulls(creator, Listing[ListedPull])}
+        return seen
+
+    def _creator_of(self, number: int) -> str:
+        with suppress(NotFound):
+            if creator := self._get(f"pullrequests/{number}", Pull).created_by:
+                return creator.id
+        return ""
 
     def own_pulls(self) -> list[OwnPull]:
-        query: dict[str, object] = {"searchCriteria.status": "active", "searchCriteria.creatorId": self._me.id}
-        pulls = self._pages(api_path(self.repo.slug, "pullrequests", query), Listing[OwnListedPull])
+        pulls = self._active_pulls(self._me.id, Listing[OwnListedPull])
         return [OwnPull(pull.pull_request_id, pull.title, pull.creation_date) for pull in pulls]
+
+    def _active_pulls(self, creator: str, shape: type[Listing[Item]]) -> Iterator[Item]:
+        query: dict[str, object] = {"searchCriteria.status": "active", "searchCriteria.creatorId": creator}
+        return self._pages(api_path(self.repo.slug, "pullrequests", query), shape)
 
     def account(self) -> str:
         return self._me.provider_display_name or self._me.id
 
     @cached_property
     def _me(self) -> Account:
-        return self.http.get("/_apis/connectionData", Connection).authenticated_user
+        return self.http.get(azure_login.WHO_AM_I, Connection).authenticated_user
 
     def feedback(self, pull: PullRequest) -> Feedback:
         read = pull if isinstance(pull, _PullWithAnswers) else self._read(pull.number)

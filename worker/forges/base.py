@@ -64,6 +64,10 @@ class Forge(ABC):
     def account(self) -> str:
         """Whose token this is."""
 
+    def require_access(self) -> None:
+        """Fails unless the token can list this repository's PRs."""
+        return
+
     def remote(self) -> str:
         return self.checkout.remote
 

@@ -27,12 +27,20 @@ class ForeignPage(Unreachable):
     """A 404 that is not the API's own, such as a reverse proxy's while the forge restarts."""
 
 
+class BadCertificate(Unreachable):
+    """The server's certificate cannot be verified. That seldom passes until a person acts."""
+
+
 class NotFound(ForgeError):
     pass
 
 
 class TokenRefused(ForgeError):
     pass
+
+
+class BadRequest(ForgeError):
+    """The forge turned a read away, for a cause other than the token."""
 
 
 class TooLarge(ForgeError):

@@ -12,7 +12,7 @@ from platformdirs import user_config_path
 
 from worker.forges.answers import edit_time
 from worker.forges.base import DELETED_ACCOUNT, bounded, too_large
-from worker.forges.errors import ForeignPage, NotFound, TokenRefused
+from worker.forges.errors import BadRequest, ForeignPage, NotFound, TokenRefused
 from worker.forges.feedback import bounded_threads, feedback_from, standing_requests
 from worker.forges.gitea_answers import AuthoredPull, Event, IssueComment, Pull, Review, ReviewComment, User, UserInfo
 from worker.forges.gitea_checks import PAGE, GiteaChecks
@@ -20,7 +20,7 @@ from worker.forges.gitea_writes import GiteaWrites, repo_path
 from worker.forges.hosted import RepoIdentity
 from worker.forges.http import MOST_PAGES
 from worker.forges.rest_pull import RestPull, glances
-from worker.forges.tokens import TokenSources
+from worker.forges.tokens import Token, TokenSources
 from worker.policy.pull import Comment, Feedback, Glance, Mergeable, OwnPull, PullRequest, Thread
 
 _CONFIRMATIONS = 3
@@ -40,7 +40,10 @@ def _ask_tea(host: str) -> str:
 
 
 class Gitea(GiteaWrites, GiteaChecks):
-    tokens = TokenSources(["GITEA_TOKEN", "FORGEJO_TOKEN"], "tea", _ask_tea)
+    tokens = TokenSources(["GITEA_TOKEN", "FORGEJO_TOKEN"], "tea")
+
+    def _ask_tool(self) -> Token:
+        return Token(_ask_tea(self.repo.host).strip(), "tea's login")
 
     def default_api(self) -> str:
         return f"{self.repo.site}/api/v1"
@@ -66,7 +69,7 @@ class Gitea(GiteaWrites, GiteaChecks):
                 raise
             try:
                 info = self.http.get("/../../login/oauth/userinfo", UserInfo)
-            except (ForeignPage, NotFound, TokenRefused):
+            except (BadRequest, ForeignPage, NotFound, TokenRefused):
                 raise refusal from None
             return User(id=info.sub, login=info.preferred_username)
 

@@ -36,7 +36,7 @@ from worker.forges.github_writes import GitHubWrites
 from worker.forges.hosted import RepoIdentity
 from worker.forges.http import MOST_PAGES
 from worker.forges.rest_pull import RestPull, glances
-from worker.forges.tokens import TokenSources
+from worker.forges.tokens import Token, TokenSources
 from worker.policy.pull import Comment, Feedback, Glance, Mergeable, OwnPull, PullRequest, State, Thread
 
 _STATES: dict[str, State] = {"OPEN": "open", "CLOSED": "closed", "MERGED": "merged"}
@@ -44,13 +44,13 @@ MERGEABLE: dict[str, Mergeable] = {"MERGEABLE": "mergeable", "CONFLICTING": "con
 _VARIABLES, _ENTERPRISE = ["GH_TOKEN", "GITHUB_TOKEN"], ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]
 
 
-def _ask_gh(host: str) -> str:
-    # gh would answer with a variable that was already ruled out for this host.
-    return output_of("gh", "auth", "token", "--hostname", host, without=[*_VARIABLES, *_ENTERPRISE])
-
-
 class GitHub(GitHubWrites, GitHubChecks):
-    tokens = TokenSources(_VARIABLES, "gh", _ask_gh, _ENTERPRISE)
+    tokens = TokenSources(_VARIABLES, "gh", _ENTERPRISE)
+
+    def _ask_tool(self) -> Token:
+        # gh would answer with a variable that was already ruled out for this host.
+        printed = output_of("gh", "auth", "token", "--hostname", self.repo.host, without=[*_VARIABLES, *_ENTERPRISE])
+        return Token(printed.strip(), "gh's login")
 
     def default_api(self) -> str:
         hosted = self.repo.host == "github.com" or self.repo.host.endswith(".ghe.com")
@@ -66,14 +66,14 @@ class GitHub(GitHubWrites, GitHubChecks):
 
     def own_pulls(self) -> list[OwnPull]:
         # Only the list of issues can be filtered by author, and a fine-grained token may be refused it.
-        listed = self._unless_refused("issues", lambda: self._listed(f"issues?state=open&creator={quote(self._login)}"))
+        listed = self._unless_refused("issues", lambda: self._listed(f"issues?state=open&creator={quote(self._me)}"))
         if listed is None:
             listed = self._listed("pulls?state=open")
-        own = (each for each in listed if each.is_pull and each.user and each.user.login == self._login)
+        own = (each for each in listed if each.is_pull and each.user and each.user.login == self._me)
         return [OwnPull(each.number, each.title, each.created_at) for each in own]
 
     @cached_property
-    def _login(self) -> str:
+    def _me(self) -> str:
         return self.account()
 
     def _listed(self, path: str) -> list[ListedIssue]:

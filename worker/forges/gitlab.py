@@ -1,15 +1,17 @@
 """GitLab: the merge request, then its notes, 100 to a page."""
 
+import threading
 import time
 from collections.abc import Collection, Iterator
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 
 from enqueue.config import Config
-from enqueue.programs import output_of
+from enqueue.programs import ProgramFailed, output_of
 from enqueue.targets import Checkout
 from worker.forges.answers import edit_time
 from worker.forges.base import DELETED_ACCOUNT, Permission, bounded
-from worker.forges.errors import ForeignPage, NotFound, TokenRefused, Unreachable
+from worker.forges.errors import BadRequest, ForeignPage, NotFound, TokenRefused, Unreachable
 from worker.forges.feedback import bounded_threads, feedback_from
 from worker.forges.gitlab_answers import (
     Discussion,
@@ -26,25 +28,34 @@ from worker.forges.gitlab_check_answers import AccessToken
 from worker.forges.gitlab_checks import GitLabChecks
 from worker.forges.gitlab_writes import GitLabWrites, project_path, pull_path
 from worker.forges.hosted import RepoIdentity
-from worker.forges.tokens import TokenSources
+from worker.forges.tokens import Token, TokenSources
 from worker.policy.pull import Comment, Feedback, Glance, OwnPull, PullRequest, Thread
 
 _VARIABLES = ["GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN"]
 _DEVELOPER = 30
 _REMEMBER_RIGHTS_FOR = 600
+_renewing = threading.Lock()  # A refresh token works only once.
 
 
 def _ask_glab(host: str) -> str:
-    return output_of("glab", "config", "get", "token", "--host", host, without=[*_VARIABLES, "OAUTH_TOKEN"])
+    """A login through the browser lasts two hours, and glab renews it only when it sends a request itself."""
+    glab = partial(output_of, "glab", without=[*_VARIABLES, "OAUTH_TOKEN"])
+    if glab("config", "get", "is_oauth2", "--host", host).strip() == "true":
+        with _renewing, suppress(ProgramFailed):  # Our own request will say what is wrong.
+            glab("api", "user", "--hostname", host)
+    return glab("config", "get", "token", "--host", host).strip()
 
 
 class GitLab(GitLabChecks, GitLabWrites):
-    tokens = TokenSources(_VARIABLES, "glab", _ask_glab)
+    tokens = TokenSources(_VARIABLES, "glab")
     slug_pattern = r"[\w.-]{1,255}(/[\w.-]{1,255}){1,21}"  # Groups nest.
 
     def __init__(self, checkout: Checkout, config: Config) -> None:
         super().__init__(checkout, config)
         self._rights: dict[int, tuple[bool, float]] = {}  # By user: whether they can push, and when to ask again.
+
+    def _ask_tool(self) -> Token:
+        return Token(_ask_glab(self.repo.host), "glab's login")
 
     def default_api(self) -> str:
         return f"{self.repo.site}/api/v4"
@@ -70,7 +81,7 @@ class GitLab(GitLabChecks, GitLabWrites):
     def _is_read_only(self) -> bool:
         try:
             scopes = self.http.get("/personal_access_tokens/self", AccessToken).scopes
-        except (TokenRefused, NotFound, ForeignPage):  # An OAuth token, or an old server.
+        except (BadRequest, TokenRefused, NotFound, ForeignPage):  # An OAuth token, or an old server.
             return False
         return "read_api" in scopes and "api" not in scopes
 

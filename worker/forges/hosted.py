@@ -12,8 +12,8 @@ from urllib.parse import quote
 from enqueue.config import Config
 from enqueue.targets import Checkout
 from worker.forges.base import Forge, with_names
-from worker.forges.errors import NotFound, Rejected, TokenRefused
-from worker.forges.http import Http
+from worker.forges.errors import BadRequest, NotFound, Rejected, TokenRefused
+from worker.forges.http import Credentials, Http
 from worker.forges.tokens import Token, TokenSources, find_token
 from worker.policy.pull import CiCheck, PullRequest, Thread
 from worker.policy.reading import unknown_names
@@ -53,9 +53,14 @@ class HttpForge(Forge):
     def __init__(self, checkout: Checkout, config: Config) -> None:
         super().__init__(checkout, config)
         self._name_checks: dict[tuple[str, str], _NameCheck] = {}
+        self._last_token = ""
 
     @abstractmethod
     def default_api(self) -> str: ...
+
+    @abstractmethod
+    def _ask_tool(self) -> Token | None:
+        """The login that the forge's own command-line tool has for this host."""
 
     @abstractmethod
     def _identify(self, slug: str, number: int) -> RepoIdentity:
@@ -119,8 +124,14 @@ class HttpForge(Forge):
         """The seconds to leave between two writes."""
         return 0
 
-    def authorization(self, token: Token) -> str:
-        return f"Bearer {token.value}"
+    def token(self) -> Token:
+        return find_token(self.tokens, self.repo, self.config, self._ask_tool)
+
+    def headers_for(self, token: Token) -> dict[str, str]:
+        return {"Authorization": f"Bearer {token.value}"}
+
+    def require_access(self) -> None:
+        self.glance([])
 
     @cached_property
     def http(self) -> Http:
@@ -134,9 +145,12 @@ class HttpForge(Forge):
     def pace(self) -> float:
         return self.http.pace
 
-    def _credentials(self) -> tuple[str, str]:
-        token = find_token(self.tokens, self.repo, self.config)
-        return self.authorization(token), token.source
+    def _credentials(self) -> Credentials:
+        token = self.token()
+        if token.value != self._last_token:
+            self._last_token = token.value
+            vars(self).pop("_me", None)  # Each adapter caches the token's account there, and it may be another now.
+        return Credentials(self.headers_for(token), token.source)
 
     def _identity(self, name: str, forge_id: int | str | None) -> RepoIdentity:
         """The id gets the server's name, as two servers may give out the same one."""
@@ -160,7 +174,7 @@ class HttpForge(Forge):
     def _check_name(self, name: str, pull: PullRequest) -> _NameCheck:
         try:
             is_same = self._identify(name, pull.number).holds(pull)
-        except (NotFound, TokenRefused):
+        except (NotFound, TokenRefused, BadRequest):
             is_same = False
         return _NameCheck(is_same, time.monotonic() + REMEMBER_NAMES_FOR)
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, cast
 from urllib.parse import urljoin, urlsplit
 
@@ -11,8 +12,10 @@ from pydantic import JsonValue
 
 from worker.forges.answers import Answer, parse
 from worker.forges.base import MOST_BYTES, MOST_COMMENTS, too_large
+from worker.forges.certificates import certificate_fault, sending_options
 from worker.forges.errors import (
     BadAnswer,
+    BadRequest,
     ForeignPage,
     ForgeError,
     NotFound,
@@ -33,7 +36,9 @@ MOST_PAGES = MOST_COMMENTS // 10
 MOST_ETAGS = 500
 _LOGIN_EXPIRED = (401, 203, 302)  # The last two are Azure's sign-in page.
 _SIGN_IN = "/_signin"
-_WRITTEN, _REJECTED = (200, 201, 204), (400, 409, 422)
+_TOKEN_REFUSED = (*_LOGIN_EXPIRED, 403)
+_WRITTEN, _REJECTED = (200, 201, 204), (400, 405, 409, 413, 422, 423)
+_MAY_PASS = (408, 409, 422)  # For a read. GitHub gives the last two for a commit that has not reached it.
 _MOVED = (301, 307, 308)  # After any other redirect, a write may have been done already.
 # A rate limit is the token's, so it holds for every repository. GraphQL has a quota of its own.
 # The key is the API and the quota's name, or None for all quotas.
@@ -43,6 +48,11 @@ _rate_limits: dict[tuple[str, str | None], Pause] = {}
 class Received(NamedTuple):
     response: requests.Response
     content: bytes
+
+
+class Credentials(NamedTuple):
+    headers: dict[str, str]
+    source: str
 
 
 class _ApiError(Answer):
@@ -60,19 +70,21 @@ class _Rejection(Answer):
 
 class Http:
     def __init__(
-        self, api: str, headers: dict[str, str], credentials: Callable[[], tuple[str, str]], write_gap: float = 0
+        self, api: str, headers: dict[str, str], credentials: Callable[[], Credentials], write_gap: float = 0
     ) -> None:
         self.api, self.host, self.pace = api, urlsplit(api).netloc, 0.0
         self._find_credentials = credentials
-        self._credentials: tuple[str, str] | None = None
+        self._credentials: Credentials | None = None
         self._unchanged: dict[str, tuple[str, Any]] = {}
         self._after_timeout = Pause()
         self._write_gap, self._after_write = write_gap, Pause()
         self._session = requests.Session()
         self._session.headers.update({"Accept": "application/json", "User-Agent": "pr-monitor", **headers})
-        # Take the proxies and certificates from the environment, but never a login from .netrc.
-        self._options: Any = self._session.merge_environment_settings(api, {}, True, None, None)
-        self._session.trust_env = False
+        self._session.trust_env = False  # Or a login in .netrc would replace the token.
+
+    @cached_property
+    def _options(self) -> Any:
+        return sending_options(self.api)
 
     def get(self, path: str, shape: type[T]) -> T:
         return self.get_with_headers(path, shape)[1]
@@ -80,6 +92,14 @@ class Http:
     def get_with_headers(self, path: str, shape: type[T]) -> tuple[requests.Response, T]:
         response, content = self._ask("GET", self.api + path)
         return response, parse(shape, content, self.host)
+
+    def anonymous_header(self, name: str) -> str:
+        """From the answer to a request without a token, for the API's own address."""
+        return self._probe("HEAD", self.api, {}).headers.get(name, "")
+
+    def accepts(self, path: str, headers: dict[str, str]) -> bool:
+        """Whether these credentials get in. It is for choosing among several."""
+        return self._probe("GET", self.api + path, headers).status_code == 200
 
     def end_of_log(self, path: str) -> str:
         """The last part of a text of any size. A redirect to another host is followed without the token."""
@@ -135,19 +155,27 @@ class Http:
         return RateLimited(f"{self.host} is limiting the rate of requests.", pause.retry_at)
 
     def not_found(self) -> NotFound:
+        self._credentials = None  # The token may be another account's, and the person may switch.
         return NotFound(f"{self.host} has no such pull request, or the token cannot see it. Check both.")
 
     def refused(self, why: str) -> TokenRefused:
         self._credentials = None  # The person may log in again before the next tick.
         return TokenRefused(f"{self.host} {why}.")
 
+    def _probe(self, method: str, url: str, headers: dict[str, str]) -> requests.Response:
+        """A refusal is an answer here. An outage is still an error."""
+        received = self._send(method, url, headers, None, is_log=False)
+        if outage := self._outage(received):
+            raise outage
+        return received.response
+
     def _ask(
         self, method: str, url: str, body: Any = None, tag: str = "", is_write: bool = False, is_log: bool = False
     ) -> Received:
         self._check_pauses(url)
         remembered = self._credentials
-        authorization, source = self._credentials = remembered or self._find_credentials()
-        headers = {"Authorization": authorization} | ({"If-None-Match": tag} if tag else {})
+        credentials = self._credentials = remembered or self._find_credentials()
+        headers = credentials.headers | ({"If-None-Match": tag} if tag else {})
         headers |= ACCEPT_TEXT if is_log else {}
         received = self._follow_renames(method, url, headers, body, is_write, is_log)
         status = received.response.status_code
@@ -161,7 +189,7 @@ class Http:
             return received
         if is_write and status in _REJECTED:
             raise self._rejection(received)
-        raise self._failure(received, source)
+        raise self._outage(received) or self._failure(received, credentials.source)
 
     def _check_pauses(self, url: str) -> None:
         for key in ((self.api, _quota_name(url)), (self.api, None)):
@@ -206,27 +234,35 @@ class Http:
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
             if isinstance(error, requests.Timeout | urllib3.exceptions.ReadTimeoutError):
                 self._after_timeout = Pause(PAUSE_AFTER_TIMEOUT)  # Or every PR on a hung host would wait in turn.
-            raise Unreachable(f"No answer from {self.host} ({type(error).__name__}).") from None
+            no_answer = Unreachable(f"No answer from {self.host} ({type(error).__name__}).")
+            raise certificate_fault(error, self.host) or no_answer from None
 
-    def _failure(self, received: Received, source: str) -> ForgeError:
+    def _outage(self, received: Received) -> Unreachable | None:
         response, content = received
         status, quota = response.status_code, Quota.of(response)
         throttled = quota.retry_after or quota.is_spent or b"rate limit" in content.lower()
         if status == 429 or (status == 403 and throttled):
             return self.rate_limited(response)
-        if status >= 500 or status == 408:
+        if status >= 500 or status in _MAY_PASS:
+            why = "" if status >= 500 else self._why(content)
             retry_at = time.time() + quota.retry_after if quota.retry_after else 0
-            return Unreachable(f"{self.host} answered {status}.", retry_at)
+            return Unreachable(f"{self.host} answered {status}{why}.", retry_at)
+        return None
+
+    def _failure(self, received: Received, source: str) -> ForgeError:
+        response, content = received
+        status = response.status_code
         if response.is_redirect:
             elsewhere = urlsplit(response.headers["Location"]).netloc or self.host
             return self.refused(f"redirected to {elsewhere}, where no token is sent. Check api_url and {source}")
-        message = self._api_message(content)
-        if status in (404, 410) and message:
+        if status in (404, 410) and self._api_message(content):
             return self.not_found()
         if status in (404, 410):
             return ForeignPage(f"{self.host} answered {status}, but not as its API does. If that lasts, check api_url.")
-        why = f" ({message[:300]})" if message else ""  # It may name the scope that is missing.
-        return self.refused(f"refused the token from {source} (HTTP {status}). Renew it, or widen its scope{why}")
+        why = self._why(content)  # It may name the scope that is missing.
+        if status in _TOKEN_REFUSED:
+            return self.refused(f"refused the token from {source} (HTTP {status}). Renew it, or widen its scope{why}")
+        return BadRequest(f"{self.host} answered {status}{why}. Check api_url, any proxy, and the server's version.")
 
     def _rejection(self, received: Received) -> Rejected:
         try:
@@ -235,6 +271,10 @@ class Http:
             said = _Rejection()
         why = " ".join(str(part) for part in (said.message, said.error, said.errors) if part) or "no reason given"
         return Rejected(f"{self.host} rejected the change (HTTP {received.response.status_code}): {why[:500]}")
+
+    def _why(self, content: bytes) -> str:
+        message = self._api_message(content)
+        return f" ({message[:300]})" if message else ""
 
     def _api_message(self, content: bytes) -> str:
         """What the API says went wrong, or nothing if the answer is not the API's."""

@@ -1,12 +1,12 @@
 """Reading the end of a log of any size, also from the storage host that a forge redirects to."""
 
 import time
-from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import requests
 import urllib3
 
+from worker.forges.certificates import certificate_fault, sending_options
 from worker.forges.errors import BadAnswer, ForgeError, NotFound, Unreachable
 from worker.policy.logs import END_IS_MISSING
 
@@ -44,15 +44,15 @@ def follow_to_log(redirect: requests.Response, timeout: float) -> bytes:
             with requests.Session() as session:
                 # Unlike the session, this takes no login from .netrc. The session would also follow any redirect.
                 request = requests.Request("GET", url, ACCEPT_TEXT).prepare()
-                options: Any = session.merge_environment_settings(url, {}, True, None, None)
-                with session.get_adapter(url).send(request, timeout=timeout, **options) as response:
+                with session.get_adapter(url).send(request, timeout=timeout, **sending_options(url)) as response:
                     if response.is_redirect:
                         continue
                     if response.status_code != 200 or is_web_page(response):
                         raise _failure(response.status_code, host)
                     return read_end(response)
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
-            raise Unreachable(f"No answer from {host}, which has the log ({type(error).__name__}).") from None
+            no_answer = Unreachable(f"No answer from {host}, which has the log ({type(error).__name__}).")
+            raise certificate_fault(error, host) or no_answer from None
     raise BadAnswer(f"{host} redirected too often for a log.")
 
 

@@ -21,23 +21,27 @@ class Token(NamedTuple):
 
 class TokenSources(NamedTuple):
     variables: list[str]
-    tool: str  # The forge's own command-line tool,
-    ask_tool: Callable[[str], str]  # and how to get its login for a host.
+    tool: str  # The forge's own command-line tool.
     enterprise_variables: list[str] | None = None  # If given, `variables` are for the public host alone.
 
 
-def find_token(sources: TokenSources, repo: Repo, config: Config) -> Token:
+def find_token(sources: TokenSources, repo: Repo, config: Config, ask_tool: Callable[[], Token | None]) -> Token:
     variables = _variables(sources, repo, config)
     candidates = [Token(_configured(repo, config), "the token setting")]
     candidates += [Token(os.environ.get(name, "").strip(), name) for name in variables]
     token = next((token for token in candidates if token.value), None)
     if not token:
         with suppress(ProgramFailed):
-            token = Token(sources.ask_tool(repo.host).strip(), f"{sources.tool}'s login")
+            token = ask_tool()
     if not token or not token.value:
         ways = "".join(f"set {name}, " for name in variables[:1])
         table = f'[repos."{repo.host}"] of {config.path}'
         raise TokenRefused(f"No token for {repo.host}: {ways}log in with {sources.tool}, or put token in {table}.")
+    return checked(token)
+
+
+def checked(token: Token) -> Token:
+    """Call it before a token is sent. From then on, the token is hidden in all that we print."""
     keep_secret(token.value)
     if not (token.value.isascii() and token.value.isprintable()):
         raise TokenRefused(f"The token from {token.source} has stray characters. Copy it again.")

@@ -20,12 +20,20 @@ from tests.support.dialects.common import (
 )
 from tests.support.server import Reply
 
+NO_TENANT = "00000000-0000-0000-0000-000000000000"
+SIGN_IN_PAGE = Reply(b"<html>Sign in</html>", 203, {"Content-Type": "text/html"})
 VOTES = {"changes_requested": -5, "approved": 10, "dismissed": 0}
 
 
 class Azure:
     HOST, VARIABLE, API = "dev.azure.com", "AZURE_DEVOPS_EXT_PAT", "/org"
-    REFUSAL = Reply(b"<html>Sign in</html>", 203, {"Content-Type": "text/html"})
+
+    def refusal(self, request):
+        """It names the organisation's tenant. This one is of personal accounts, and has none."""
+        tenant = {"X-VSS-ResourceTenant": NO_TENANT}
+        if request.headers.get("x-tfs-fedauthredirect") == "Suppress":
+            return Reply({"message": "TF400813: The user is not authorized to access this resource."}, 401, tenant)
+        return SIGN_IN_PAGE
 
     def answer(self, request, pulls):
         if request.path == "/org/_apis/connectionData":
@@ -51,7 +59,7 @@ class Azure:
                 found = [pull for pull in own if (f"refs/heads/{pull.branch}", pull.state) == (ref, "open")]
                 return listing([self._listed(pull, pulls) for pull in found])
             case ["pullrequests"]:
-                skip, top = int(request.query["$skip"]), int(request.query["$top"])
+                skip, top = int(request.query.get("$skip", 0)), int(request.query["$top"])
                 creator = request.query.get("searchCriteria.creatorId")
                 active = [pull for pull in own if pull.state == "open" and creator in (None, f"id-{pull.author}")]
                 return listing([self._listed(pull, pulls) for pull in active[skip : skip + top]])

@@ -24,7 +24,9 @@ from tests.support.server import Reply
 
 class Gitea:
     HOST, VARIABLE, API = "gitea.com", "GITEA_TOKEN", "/api/v1"
-    REFUSAL = Reply({"message": "invalid token"}, 401)
+
+    def refusal(self, request):
+        return Reply({"message": "invalid token"}, 401)
 
     def answer(self, request, pulls):
         if request.path == "/api/v1/user":

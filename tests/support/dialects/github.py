@@ -25,7 +25,9 @@ from tests.support.server import Reply
 
 class GitHub:
     HOST, VARIABLE, API = "github.com", "GH_TOKEN", ""
-    REFUSAL = Reply({"message": "Bad credentials"}, 401)
+
+    def refusal(self, request):
+        return Reply({"message": "Bad credentials"}, 401)
 
     def answer(self, request, pulls):
         if request.path.endswith("/user"):

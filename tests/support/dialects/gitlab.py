@@ -26,7 +26,9 @@ from tests.support.server import Reply
 
 class GitLab:
     HOST, VARIABLE, API = "gitlab.com", "GITLAB_TOKEN", "/api/v4"
-    REFUSAL = Reply({"message": "401 Unauthorized"}, 401)
+
+    def refusal(self, request):
+        return Reply({"message": "401 Unauthorized"}, 401)
 
     def answer(self, request, pulls):
         if request.path == "/api/v4/user":
