@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 from tests.support.reading import forge_of, settings_of
+from tests.support.server import Reply
 from tests.support.skills import OWN_FIX, write_json
 from tests.support.world import PROGRAMS
 from worker.context import context
-from worker.setup.doctor_checks import doctor_checks
+from worker.setup.doctor_checks import doctor_checks, hooks_result
 from worker.setup.token_scopes import check_scopes, permissions_needed
 
 
@@ -177,3 +178,25 @@ def test_adopt_needs_a_registered_checkout(healthy):
     assert "Run pr-monitor init" in faults(healthy)["adoption"]
     healthy.call("pr-monitor", "init")
     assert "adoption" not in faults(healthy)
+
+
+@pytest.mark.parametrize("world", ["github", "gitlab", "gitea", "azure"], indirect=True)
+def test_a_good_token_that_cannot_see_the_repository(healthy):
+    assert "token" not in faults(healthy)
+    healthy.forge.intercept = lambda request: "widgets" in request.path and Reply({"message": "Not Found"}, 404)
+    assert "It belongs to me, but cannot see the pull requests of" in faults(healthy)["token"]
+
+
+def test_hooks_whose_program_is_gone(world):
+    def result():
+        return hooks_result(forge_of(world).checkout.model_dump(), str(worktree))
+
+    worktree = world.open_pr().worktree
+    assert result().ok and "There are none" in result().detail
+    gone = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "/gone/enqueue-monitor --hook"}]}]}}
+    write_json(world.checkout / ".claude/settings.local.json", gone)
+    assert not result().ok and "/gone/enqueue-monitor, which is gone. Run pr-monitor init" in result().detail
+    world.run("pr-monitor", "init")
+    assert result() == ("hooks", True, "Their program is there.")
+    write_json(world.user / ".claude/settings.json", gone)
+    assert not result().ok and "Change it to" in result().detail

@@ -2,12 +2,16 @@ import json
 import shlex
 from pathlib import Path
 
+import pytest
+
 from enqueue.config import Config
 from enqueue.ledger import registrations
 from enqueue.settings import Settings
 from tests.support.builders import Pull
 from tests.support.server import Reply
+from tests.support.skills import write_json
 from worker.setup.autopilot import what_it_may_cost
+from worker.setup.hooks import add_missing_hooks, replace_broken_hooks
 
 
 def files(world):
@@ -40,6 +44,36 @@ def test_it_keeps_all_that_is_there_and_is_safe_to_repeat(world):
 
     before = files(world)
     assert "already" in world.run("pr-monitor", "init", "--auto-review").stdout and files(world) == before
+
+
+def group(*commands):
+    return {"hooks": [{"type": "command", "command": command} for command in commands]}
+
+
+def test_hooks_whose_program_is_gone_are_replaced_and_the_rest_are_kept(world):
+    ours = f"{shlex.quote(str((world.bin / 'enqueue-monitor').resolve()))} --hook"
+    (orphan := world.root / "enqueue-monitor").write_text("#!/gone/bin/python3\n")
+    orphan.chmod(0o755)
+    hooks = {
+        "Stop": [group("say done", "'/gone away/enqueue-monitor' --hook")],
+        "SessionEnd": [group("/gone/enqueue-monitor --hook"), group(ours)],
+        "UserPromptExpansion": [group(f"{orphan} --hook")],
+    }
+    write_json(local := world.checkout / ".claude/settings.local.json", {"hooks": hooks})
+    said = " ".join(world.run("pr-monitor", "init").stdout.split())
+    assert "whose program is gone: Stop, SessionEnd, UserPromptExpansion." in said
+    assert json.loads(local.read_text())["hooks"] == {
+        "Stop": [group("say done", ours)],
+        "SessionEnd": [group(ours)],
+        "UserPromptExpansion": [group(ours)],
+        "PostToolUse": [{"matcher": "Bash|Skill"} | group(ours)],
+    }
+
+
+@pytest.mark.parametrize("start", ["uv run ", "PR_MONITOR_BOX=work ", '"$CLAUDE_PROJECT_DIR"/bin/', ".venv/bin/", "'"])
+def test_a_hook_that_the_person_wrote_is_neither_replaced_nor_doubled(start):
+    settings = {"hooks": {"Stop": [group(f"{start}enqueue-monitor --hook")]}}
+    assert replace_broken_hooks(settings) == [] and "Stop" not in add_missing_hooks(settings)
 
 
 def test_broken_settings_are_left_alone(world):

@@ -22,8 +22,11 @@ from worker.agent.command import search_path, skill_of
 from worker.agent.sandbox import require_sandbox
 from worker.agent.skills import find_skill
 from worker.context import context
+from worker.forges.base import Forge
+from worker.forges.errors import NotFound, TokenRefused
 from worker.forges.registry import open_forge
 from worker.policy.tasks import AGENTS, agents_in_use, is_built_in, is_sandboxed
+from worker.setup.hooks import check_hooks
 from worker.setup.token_scopes import check_scopes
 from worker.setup.trial_workspace import check_workspace
 from worker.workspace.git import Git
@@ -56,9 +59,14 @@ def doctor_checks(named: dict[str, Any] | None, top: str | None) -> list[CheckRe
     return results + [_try(name, check) for name, check in checks.items()]
 
 
+def hooks_result(named: dict[str, Any], top: str) -> CheckResult:
+    """Unlike the others, this is checked in the caller's shell, since the hooks run there."""
+    return _try("hooks", partial(check_hooks, Path(top), Checkout(**named)))
+
+
 def _forge_results(checkout: Checkout) -> Iterator[CheckResult]:
     forge, is_script = open_forge(checkout, context().config), checkout.repo.forge == "script"
-    token = _try("token", lambda: f"It belongs to {forge.account()}.")
+    token = _try("token", partial(_token, forge))
     yield token
     if is_script and (forge.settings.auto_fix or forge.settings.adopt):
         yield CheckResult("note", True, "auto_fix and adopt have no effect with a forge script.")
@@ -66,6 +74,19 @@ def _forge_results(checkout: Checkout) -> Iterator[CheckResult]:
         yield _try("scopes", partial(check_scopes, forge))
     if forge.settings.adopt and not is_script:
         yield _try("adoption", partial(_adoption, checkout))
+
+
+def _token(forge: Forge) -> str:
+    account = forge.account()
+    try:
+        forge.require_access()
+    except (NotFound, TokenRefused) as error:
+        why = "" if isinstance(error, NotFound) else f" {error}"
+        raise Problem(
+            f"It belongs to {account}, but cannot see the pull requests of {forge.repo.address}. "
+            f"Give it access, or use another account's.{why}"
+        ) from None
+    return f"It belongs to {account}."
 
 
 def _adoption(checkout: Checkout) -> str:

@@ -3,11 +3,8 @@
 import json
 import os
 import shlex
-import shutil
-import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from enqueue.checkout import find_checkout
 from enqueue.config import Config
@@ -17,10 +14,9 @@ from enqueue.targets import Checkout
 from worker.agent.skills import PLUGIN, REPORT_FILE, find_skill, is_link_to_ours
 from worker.setup.autopilot import register, turn_on_autopilot
 from worker.setup.config_file import replace_file, set_setting
+from worker.setup.hooks import add_missing_hooks, replace_broken_hooks, shared_top
 from worker.workspace.dependencies import propose_setup
 from worker.workspace.local_files import CLAUDE_SETTINGS
-
-_EVENTS = {"UserPromptExpansion": None, "PostToolUse": "Bash|Skill", "Stop": None, "SessionEnd": None}
 
 
 def init(folder: str, remote: str | None, auto_review: bool, autopilot: bool) -> Iterator[str]:
@@ -39,35 +35,29 @@ def init(folder: str, remote: str | None, auto_review: bool, autopilot: bool) ->
 
 
 def _add_hooks(top: Path, checkout: Checkout) -> Iterator[str]:
-    holder = _shared_top(top, checkout)
+    holder = shared_top(top, checkout)
     path = holder / CLAUDE_SETTINGS
     shown = CLAUDE_SETTINGS if holder == top else path
-    beside_us = Path(sys.argv[0]).resolve().with_name("enqueue-monitor")
-    hook = {"type": "command", "command": f"{shlex.quote(str(beside_us))} --hook"}
     try:
         settings = json.loads((path.read_text("utf-8-sig").strip() if path.exists() else "") or "{}")
-        hooks = settings.setdefault("hooks", {})
-        missing = [event for event in _EVENTS if not any(map(_is_ours, hooks.setdefault(event, [])))]
-        for event in missing:
-            hooks[event].append(({"matcher": _EVENTS[event]} if _EVENTS[event] else {}) | {"hooks": [hook]})
+        replaced = replace_broken_hooks(settings)
+        added = add_missing_hooks(settings)
     except (ValueError, TypeError, AttributeError) as error:
         raise Problem(
             f"{path} is not Claude Code settings in UTF-8 JSON ({error}); mend it, and run this again"
         ) from None
-    if not missing:
+    if not replaced and not added:
         yield f"The hooks are already in {shown}."
         return
     replace_file(path, json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
-    yield f"Added hooks to {shown}: {', '.join(missing)}."
+    if replaced:
+        yield f"Replaced hooks in {shown} whose program is gone: {', '.join(replaced)}."
+    if added:
+        yield f"Added hooks to {shown}: {', '.join(added)}."
     if Path(checkout.git_dir).name != ".git":
         yield "They serve only this worktree, as the repository has no .git folder. Run this in each of the others."
     if _exclude(holder, checkout, CLAUDE_SETTINGS):
         yield "Added that file to .git/info/exclude, since it holds a path of this machine."
-
-
-def _shared_top(top: Path, checkout: Checkout) -> Path:
-    """In any worktree, Claude Code reads the .claude beside the shared .git. Without one, only the worktree's."""
-    return Path(checkout.git_dir).parent if Path(checkout.git_dir).name == ".git" else top
 
 
 def _exclude(top: Path, checkout: Checkout, name: str) -> bool:
@@ -81,15 +71,9 @@ def _exclude(top: Path, checkout: Checkout, name: str) -> bool:
     return True
 
 
-def _is_ours(group: Any) -> bool:
-    """A hook whose program has since been moved or removed does not count."""
-    commands = (hook.get("command", "") for hook in group.get("hooks", []))
-    return any("enqueue-monitor" in c and c.endswith("--hook") and shutil.which(shlex.split(c)[0]) for c in commands)
-
-
 def _add_skills(top: Path, checkout: Checkout, config: Config) -> Iterator[str]:
     """The built-in ones are linked, so an upgrade reaches them, and are excluded, so there is nothing to commit."""
-    address, holder = checkout.repo.address, _shared_top(top, checkout)
+    address, holder = checkout.repo.address, shared_top(top, checkout)
     settings, own_fix = config.for_repo(address), find_skill("fix", top)
     is_undecided = "skills" not in settings.model_fields_set and checkout.repo.forge != "script"
     if is_undecided and not own_fix:
