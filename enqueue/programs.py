@@ -46,7 +46,7 @@ def output_of(
         try:
             output, errors = map(os.fsdecode, process.communicate(os.fsencode(stdin), timeout))
         except subprocess.TimeoutExpired:
-            _kill_with_children(process.pid)
+            _kill_with_children(process)
             raise ProgramFailed(f"{name} gave no answer in {timeout:.0f} s") from None
     if process.returncode:
         said = errors.strip() or f"exit status {process.returncode}"
@@ -68,10 +68,13 @@ def ask_git(folder: Path | str, *arguments: str) -> str | None:
         raise
 
 
-def _kill_with_children(pid: int) -> None:
-    import psutil
+def _kill_with_children(process: subprocess.Popen[bytes]) -> None:
+    import psutil  # Only a time-out needs these, so they are off the path of `enqueue-monitor`.
 
-    parent = psutil.Process(pid)
-    for process in (*parent.children(recursive=True), parent):
-        with suppress(psutil.Error):
-            process.kill()
+    from enqueue.process_table import UNREADABLE
+
+    with suppress(*UNREADABLE):
+        for child in psutil.Process(process.pid).children(recursive=True):
+            with suppress(*UNREADABLE):
+                child.kill()
+    process.kill()

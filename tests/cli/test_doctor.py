@@ -199,4 +199,4 @@ def test_hooks_whose_program_is_gone(world):
     world.run("pr-monitor", "init")
     assert result() == ("hooks", True, "Their program is there.")
     write_json(world.user / ".claude/settings.json", gone)
-    assert not result().ok and "Change it to" in result().detail
+    assert "Change it to" in faults(world)["hooks"]

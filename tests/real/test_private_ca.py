@@ -2,16 +2,20 @@
 
 import json
 import socket
+import ssl
 from contextlib import nullcontext
 from importlib import import_module
 
 import pytest
+import urllib3
 
 from tests.support.builders import Pull
+from tests.support.in_process import as_a_new_process
 from tests.support.private_ca import PrivateCa
 from tests.support.reading import forge_of
 from tests.support.server import Reply, Server
 from worker.forges.errors import BadCertificate, Unreachable
+from worker.jobs.notify import notify
 
 
 @pytest.fixture(scope="module")
@@ -93,3 +97,12 @@ def test_a_handshake_that_is_cut_off_is_only_an_outage(world, tls_forge):
     tls_forge.finish_request = lambda connection, _: socket.socket.shutdown(connection, socket.SHUT_RDWR)
     with pytest.raises(Unreachable, match="No answer"):
         forge_of(world).account()
+
+
+def test_a_notification_reaches_a_target_with_a_private_ca(world, ca, monkeypatch):
+    monkeypatch.setattr(urllib3.util.ssl_, "SSLContext", ssl.SSLContext)  # As before any request to a forge.
+    with Server(lambda _: {}, tls=ca.tls) as target:
+        world.configure(notify=[target.url.replace("https", "jsons")])
+        with as_a_new_process(world.env | {"SSL_CERT_FILE": str(ca.file)}):
+            notify("github.com/acme/widgets", "A heading", "A body")
+    assert target.requests[0].json["message"] == "A body"

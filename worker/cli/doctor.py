@@ -16,7 +16,7 @@ from worker.agent.installers import install_command
 from worker.cli.terminal import mark, paint, paragraph
 from worker.context import context
 from worker.service.private_store import find_server
-from worker.setup.doctor_checks import CheckResult, doctor_checks
+from worker.setup.doctor_checks import CheckResult, doctor_checks, hooks_result
 from worker.view import health
 
 _PATIENCE = 120
@@ -47,6 +47,8 @@ def _results(args: Namespace) -> Iterator[CheckResult]:
         yield CheckResult("checkout", True, "None here. Run this in one to check its token, git and skills too.")
     except Problem as problem:
         yield CheckResult("checkout", False, str(problem))
+    if checkout and top:
+        yield hooks_result(checkout, top)
     if fault:
         yield CheckResult("note", True, "What follows is for this shell, as the service could not be asked.")
         yield from doctor_checks(checkout, top)

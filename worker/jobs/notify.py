@@ -37,6 +37,9 @@ def notify(address: str, heading: str, body: str, page: str = "") -> None:
         return
     import apprise  # It is large, and many people set no target.
 
+    from worker.forges.certificates import trust_system_certificates
+
+    trust_system_certificates()
     title, message = without_mentions(heading), without_mentions(body)
     for position, url in enumerate(urls, start=1):
         target = apprise.Apprise()

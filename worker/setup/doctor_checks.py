@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from redis import RedisError
 
 from enqueue.errors import Problem
+from enqueue.home import is_ours
 from enqueue.ledger import registrations
 from enqueue.programs import ProgramFailed, git, output_of
 from enqueue.settings import Settings
@@ -108,7 +109,7 @@ def _owned(*paths: Path, may_be_missing: bool = False) -> str:
     for path in paths:
         if not path.exists() and not may_be_missing:
             raise Problem(f"The service cannot see {path}. In a container, mount it at that same path.")
-        if path.exists() and path.stat().st_uid != os.getuid():
+        if path.exists() and not is_ours(path):
             raise Problem(
                 f"{path} belongs to uid {path.stat().st_uid}, not {os.getuid()}. Run the service as its owner."
             )
