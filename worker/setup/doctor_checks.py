@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from redis import RedisError
 
 from enqueue.errors import Problem
+from enqueue.home import is_ours
 from enqueue.ledger import registrations
 from enqueue.programs import ProgramFailed, git, output_of
 from enqueue.settings import Settings
@@ -22,8 +23,11 @@ from worker.agent.command import search_path, skill_of
 from worker.agent.sandbox import require_sandbox
 from worker.agent.skills import find_skill
 from worker.context import context
+from worker.forges.base import Forge
+from worker.forges.errors import NotFound, TokenRefused
 from worker.forges.registry import open_forge
 from worker.policy.tasks import AGENTS, agents_in_use, is_built_in, is_sandboxed
+from worker.setup.hooks import check_hooks
 from worker.setup.token_scopes import check_scopes
 from worker.setup.trial_workspace import check_workspace
 from worker.workspace.git import Git
@@ -56,9 +60,14 @@ def doctor_checks(named: dict[str, Any] | None, top: str | None) -> list[CheckRe
     return results + [_try(name, check) for name, check in checks.items()]
 
 
+def hooks_result(named: dict[str, Any], top: str) -> CheckResult:
+    """Unlike the others, this is checked in the caller's shell, since the hooks run there."""
+    return _try("hooks", partial(check_hooks, Path(top), Checkout(**named)))
+
+
 def _forge_results(checkout: Checkout) -> Iterator[CheckResult]:
     forge, is_script = open_forge(checkout, context().config), checkout.repo.forge == "script"
-    token = _try("token", lambda: f"It belongs to {forge.account()}.")
+    token = _try("token", partial(_token, forge))
     yield token
     if is_script and (forge.settings.auto_fix or forge.settings.adopt):
         yield CheckResult("note", True, "auto_fix and adopt have no effect with a forge script.")
@@ -66,6 +75,19 @@ def _forge_results(checkout: Checkout) -> Iterator[CheckResult]:
         yield _try("scopes", partial(check_scopes, forge))
     if forge.settings.adopt and not is_script:
         yield _try("adoption", partial(_adoption, checkout))
+
+
+def _token(forge: Forge) -> str:
+    account = forge.account()
+    try:
+        forge.require_access()
+    except (NotFound, TokenRefused) as error:
+        why = "" if isinstance(error, NotFound) else f" {error}"
+        raise Problem(
+            f"It belongs to {account}, but cannot see the pull requests of {forge.repo.address}. "
+            f"Give it access, or use another account's.{why}"
+        ) from None
+    return f"It belongs to {account}."
 
 
 def _adoption(checkout: Checkout) -> str:
@@ -87,7 +109,7 @@ def _owned(*paths: Path, may_be_missing: bool = False) -> str:
     for path in paths:
         if not path.exists() and not may_be_missing:
             raise Problem(f"The service cannot see {path}. In a container, mount it at that same path.")
-        if path.exists() and path.stat().st_uid != os.getuid():
+        if path.exists() and not is_ours(path):
             raise Problem(
                 f"{path} belongs to uid {path.stat().st_uid}, not {os.getuid()}. Run the service as its owner."
             )
