@@ -43,10 +43,10 @@ def announced(home: Path, url: str) -> Iterator[None]:
         (home / _ADDRESS_FILE).unlink(missing_ok=True)
 
 
-def address(settings: Settings) -> str | None:
-    """The pages' URL, with no slash at its end. None if they are off."""
+def addresses(settings: Settings) -> list[str]:
+    """Where the pages may be, the likeliest first, since a killed service leaves its announcement behind."""
     configured = None if settings.dashboard == "off" else url_for(settings.dashboard)
-    return _read(settings.home / _ADDRESS_FILE) or configured
+    return list(dict.fromkeys(filter(None, [_read(settings.home / _ADDRESS_FILE), configured])))
 
 
 def stored_key(home: Path) -> str | None:

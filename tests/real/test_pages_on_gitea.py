@@ -74,7 +74,7 @@ def test_each_button_has_its_effect(world, project, page):
     world.script(check=[["pause", "never"]])
     press(page, "Review now")
     world.paused("never")
-    expect(page.locator(".held")).to_contain_text("$25.00 of the budget is held")
+    expect(page.locator(".held")).to_contain_text("$25.00 held until")
     press(page, "Cancel", confirm="Go back")
     wait_for_a_refresh(page)
     assert not world.record(1).launch.cancelled

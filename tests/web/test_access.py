@@ -1,7 +1,9 @@
 """The key, and `pr-monitor open`."""
 
 import json
+import socket
 import stat
+import sys
 import time
 from unittest import mock
 
@@ -86,6 +88,18 @@ def test_open_says_why_there_is_nothing_to_open(world):
         world.configure(dashboard=another_program.url.removeprefix("http://"))
         assert "do not answer" in error()
     assert "pr-monitor up" in error() and not dashboard.stored_key(world.home)
+
+
+def test_open_finds_the_pages_at_their_configured_address(world):
+    """A service that was killed has left another address behind."""
+    with Server(lambda _: Reply(status=404)) as gone, socket.socket() as reserved:
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reserved.bind(("127.0.0.1", 0))
+        world.configure(dashboard=(address := f"127.0.0.1:{reserved.getsockname()[1]}"))
+        world.spawn(sys.executable, "-P", "-m", "worker.service", "web")
+        world.until((world.home / "dashboard-address.json").exists)
+        dashboard.announce(world.home, gone.url)
+        assert f"\nhttp://{address}/#ticket=" in world.call("pr-monitor", "open").stdout
 
 
 def test_open_gives_a_browser_the_key_and_nobody_else(world):

@@ -28,7 +28,7 @@ def test_the_front_page_in_a_browser(service):
         assert ready.locator(".way b").all_inner_texts() == ["ship", "review", "fix", "check"]
         assert "$1.84" in ready.inner_text()
         assert ready.get_by_text("On github.com").get_attribute("href") == "https://github.com/acme/widgets/pull/118"
-        assert "$25.00 of the budget is held" in page.locator(".pr", has_text="#131").inner_text()
+        assert "$25.00 held until" in page.locator(".pr", has_text="#131").inner_text()
         assert page.locator(".chart g").count() == 14 and page.locator(".chart .bar").count() == 1
         for number, state in add_rarer_states(service).items():
             page.locator(".pr", has_text=f"#{number}").locator(".state", has_text=state).wait_for()

@@ -10,7 +10,7 @@ from tests.support.server import Reply
 from tests.support.world import wait_for
 from worker.agent.transcript import patch_of
 from worker.web import findings
-from worker.web.diff import parse_patch
+from worker.web.diff import note_on_the_cut, parse_patch
 from worker.web.formats import when
 from worker.web.progress import MOST_STEPS, Progress
 
@@ -28,6 +28,7 @@ def test_a_diff_is_taken_apart_whatever_its_files_and_messages_say(world):
     renamed, changed, binary = newer.files
     assert "commit 456" in newer.header and [file.name for file in older.files] == ["a b.sql"]
     assert (renamed.name, binary.name) == ("a/README.md b/READ.md", "logo.png") and "Binary" in binary.lines[-1][1]
+    assert note_on_the_cut("+[a list]\n") == "" and note_on_the_cut("+half a li\n[Cut here]\n") == "Cut here"
     assert changed.stretches[1:] == [
         ("removed", "--- gone"),
         ("same", " kept"),
@@ -94,6 +95,23 @@ def test_findings_are_read_when_the_pr_changes_and_never_hold_the_page_up(jobs, 
         jobs.forge.intercept = lambda _: None
         monkeypatch.setattr(findings, "RETRY_AFTER", 0)
         wait_for(lambda: shows("None."))
+
+
+def test_blockers_are_named_and_explained_with_the_key(jobs):
+    jobs.open_pr(mergeable="conflicting").step("ship").step("approved")
+    jobs.tick()
+    with pages_of(jobs) as client:
+        assert "<li>Has a conflict</li>" in client.get(PR).text
+        wait_for(lambda: "<li>It conflicts with main.</li>" in client.get(PR, headers=client.key).text)
+
+
+def test_a_card_explains_what_a_run_with_no_cost_holds(jobs):
+    jobs.reviewed()
+    record = jobs.tick()
+    jobs.overwrite(record.model_copy(update={"runs": [record.runs[0].model_copy(update={"cost_usd": None})]}))
+    with pages_of(jobs) as client:
+        assert "$25.00 held for a run that reported no cost" in client.get("/").text
+        assert "it counts as its budget of $25.00" in client.get(PR).text
 
 
 def test_what_is_missing_is_said_in_a_sentence(jobs):

@@ -34,12 +34,12 @@ def main(args: Namespace) -> int:
 
 
 def _running_pages(settings: Settings) -> str:
-    url = dashboard.address(settings)
-    if url and _answers(url):
+    addresses = dashboard.addresses(settings)
+    if url := next(filter(_answers, addresses), None):
         return url
     if settings.dashboard == "off":
         raise Problem("the pages are off; set dashboard to an address such as 127.0.0.1:9181, and restart the service")
-    raise Problem(f"the pages do not answer at {url}; start the service with: pr-monitor up")
+    raise Problem(f"the pages do not answer at {addresses[0]}; start the service with: pr-monitor up")
 
 
 def _answers(url: str) -> bool:

@@ -56,14 +56,10 @@ def pr_page(repository: str, pr: int) -> str:
 
 
 def _timeline(row: Row) -> list[Entry]:
-    blocks = [
-        Entry(
-            at=step.at,
-            what=f"{step.name} posted: {step.verdict.replace('-', ' ')}",
-            report=Report(text=""),
-        )
-        for step in row.steps
-    ]
+    blocks = []
+    for step in row.steps:
+        verdict = f": {step.verdict.replace('-', ' ')}" if step.name in ("review", "check") else ""
+        blocks.append(Entry(at=step.at, what=f"{step.name} posted{verdict}", report=Report(text="")))
     return sorted([*row.record.timeline, *blocks], key=lambda entry: entry.at)
 
 

@@ -51,7 +51,8 @@ async function refresh() {
   const isStale = answer instanceof Error;
   document.body.classList.toggle("stale", isStale);
   if (isStale) {
-    const sentence = `${answer.message} This page is as it was at ${updatedAt.toLocaleString()}.`;
+    const time = updatedAt.toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+    const sentence = `${answer.message} This page was last updated on ${time}.`;
     if (warning.textContent !== sentence) warning.textContent = sentence;
     return;
   }
@@ -114,7 +115,8 @@ async function loadDiff(details) {
   }
 }
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", ({ target, detail: clicks }) => {
+  if (clicks > 1) return; // Or a double click on Pause would resume.
   const button = target.closest("button");
   if (button?.dataset.post) press(button);
   else if (question.contains(button)) question.close(button.value);
