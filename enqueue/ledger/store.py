@@ -12,7 +12,7 @@ from typing import Any
 
 from redis import Redis
 
-from enqueue.ledger import storage
+from enqueue.ledger import pulses, storage
 from enqueue.ledger.events import Duplicate, Event, JobEvent
 from enqueue.ledger.on_orders import has_claimed_launch
 from enqueue.ledger.orders import Order
@@ -23,7 +23,6 @@ from enqueue.ledger.transitions import Superseded, apply
 from enqueue.settings import Settings
 from enqueue.targets import Target, number_of, repo_of
 
-PULSE_LASTS = 6
 _BY_ID = "@"  # Starts the name of a repository whose forge has given its id.
 # In one script, so that a record which is moved meanwhile is found in one place or the other.
 _FIND = """local stored = redis.call('get', ARGV[1] .. ARGV[2] .. ARGV[3])
@@ -165,14 +164,10 @@ class Ledger:
 
     def beat(self, part: QueueName, who: str | None) -> None:
         """Say who works this queue of the box, or with None that nobody does."""
-        if who:
-            self.redis.set(f"prm:pulse:{self.box}:{part}", who, ex=PULSE_LASTS)
-        else:
-            self.redis.delete(f"prm:pulse:{self.box}:{part}")
+        pulses.beat(self.redis, f"{self.box}:{part}", who)
 
     def pulse(self, part: QueueName) -> str | None:
-        who = self.redis.get(f"prm:pulse:{self.box}:{part}")
-        return who.decode() if who else None
+        return pulses.pulse(self.redis, f"{self.box}:{part}")
 
     def _locate(self, key: str) -> tuple[str, bytes]:
         found, stored = self.redis.eval(_FIND, 1, ALIASES, RECORD, repo_of(key), key.removeprefix(repo_of(key)))

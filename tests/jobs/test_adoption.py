@@ -27,13 +27,22 @@ def since(world, repo=REPO):
     return registrations.read(file_of(world, repo)).adopt_since
 
 
+class NotedLooks(list):
+    start = list.append
+
+    def is_under_way(self, repo):
+        return False
+
+
+def new_adopter():
+    return Adopter(NotedLooks())
+
+
 def started_by(adopter, world):
-    """The repositories for which one turn of the service's loop queues a job."""
-    adopter.every_second({key.partition("#")[0]: [key] for key in world.ledger.all_keys()}, taken_jobs=())
-    queue = world.ledger.queues.named("ticks")
-    repos = sorted(job.args[0] for job in queue.jobs)
-    queue.empty()
-    return repos
+    """The repositories at which one turn of the service's loop starts a look."""
+    adopter.looks.clear()
+    adopter.every_second({key.partition("#")[0]: [key] for key in world.ledger.all_keys()})
+    return sorted(adopter.looks)
 
 
 @pytest.mark.parametrize("dialect", ["github", "azure", "gitlab", "gitea"])
@@ -88,17 +97,17 @@ def test_a_forges_fault_is_logged_once_and_a_damaged_record_holds_up_no_other(jo
 def test_the_service_notes_when_the_setting_is_turned_on_and_forgets_that_when_it_is_off(jobs):
     jobs.call("pr-monitor", "init")
     with as_a_new_process(jobs.env):
-        adopter = Adopter()
+        adopter = new_adopter()
         assert started_by(adopter, jobs) == [] and since(jobs) is None
         before = time.time()
         jobs.configure(adopt=True, watch_every="1h")
         assert started_by(adopter, jobs) == [REPO] and (first := since(jobs)) >= before
         assert started_by(adopter, jobs) == []
-        assert started_by(Adopter(), jobs) == [REPO] and since(jobs) == first  # A restart.
+        assert started_by(new_adopter(), jobs) == [REPO] and since(jobs) == first  # A restart.
         jobs.configure(adopt=False)
-        assert started_by(Adopter(), jobs) == [] and since(jobs) is None
+        assert started_by(new_adopter(), jobs) == [] and since(jobs) is None
         jobs.configure(adopt=True)
-        assert started_by(Adopter(), jobs) == [REPO] and since(jobs) > first
+        assert started_by(new_adopter(), jobs) == [REPO] and since(jobs) > first
 
 
 def test_a_followed_pr_registers_its_checkout_and_a_damaged_file_stops_only_its_own_repository(jobs, caplog):
@@ -107,7 +116,7 @@ def test_a_followed_pr_registers_its_checkout_and_a_damaged_file_stops_only_its_
     file_of(jobs, other).write_text('{"format": 2}')
     jobs.enqueue(delay="1h")
     with as_a_new_process(jobs.env):
-        adopter = Adopter()
+        adopter = new_adopter()
         assert started_by(adopter, jobs) == [] and not file_of(jobs).exists()
         jobs.configure(adopt=True)
         assert started_by(adopter, jobs) == [REPO] and since(jobs)

@@ -2,7 +2,7 @@
 
 import time
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from redis import RedisError, ResponseError
@@ -15,8 +15,10 @@ from enqueue.times import DAY
 from worker.agent.installers import install_command
 from worker.cli.terminal import mark, paint, paragraph
 from worker.context import context
-from worker.service.private_store import find_server
+from worker.service.private_store import find_servers, require_server
+from worker.service.store_version import require_new_server
 from worker.setup.doctor_checks import CheckResult, doctor_checks
+from worker.setup.folder_access import refused_folders
 from worker.view import health
 
 _PATIENCE = 120
@@ -51,21 +53,20 @@ def _results(args: Namespace) -> Iterator[CheckResult]:
         yield CheckResult("note", True, "What follows is for this shell, as the service could not be asked.")
         yield from doctor_checks(checkout, top)
     else:
-        yield from _ask_service(checkout, top)
+        yield from ask_service(refused_folders, top) or ask_service(doctor_checks, checkout, top)
 
 
 def _store() -> CheckResult:
     ctx = context()
     try:
+        require_new_server(ctx.ledger.redis)
         durable = ctx.ledger.redis.info("persistence")["aof_enabled"]
         with suppress(ResponseError):  # A hosted Redis may not allow CONFIG.
             durable = durable and ctx.ledger.redis.config_get("appendfsync")["appendfsync"] == "always"
+    except Problem as problem:
+        return CheckResult("store", False, str(problem))
     except RedisError as error:
-        if ctx.service.redis_url:
-            return CheckResult("store", False, f"Start your Redis, or correct redis_url. It gave: {error}")
-        if not find_server():
-            return CheckResult("store", False, f"There is no Redis or Valkey on PATH. Run {install_command()}")
-        return CheckResult("store", False, "It is not running. Start it with: pr-monitor up")
+        return CheckResult("store", False, _why_the_store_is_away(error))
     if not durable:
         return CheckResult(
             "store", False, "A crash could lose claims. Give Redis appendonly yes and appendfsync always."
@@ -73,13 +74,25 @@ def _store() -> CheckResult:
     return CheckResult("store", True, "It answers, and is durable.")
 
 
-def _ask_service(*arguments: object) -> list[CheckResult]:
+def _why_the_store_is_away(error: RedisError) -> str:
+    if context().service.redis_url:
+        return f"Start your Redis, or correct redis_url. It gave: {error}"
+    if not find_servers():
+        return f"There is no Redis or Valkey on PATH. Run {install_command()}"
+    try:
+        require_server()
+    except Problem as problem:
+        return str(problem)
+    return "It is not running. Start it with: pr-monitor up"
+
+
+def ask_service(checks: Callable[..., list[CheckResult]], *arguments: object) -> list[CheckResult]:
     with suppress(RedisError):
         job = (
             context()
             .ledger.queues.named("notices")
             .enqueue_call(
-                "worker.setup.doctor_checks.doctor_checks",
+                checks,
                 args=arguments,
                 description="doctor",
                 result_ttl=60,
@@ -90,7 +103,7 @@ def _ask_service(*arguments: object) -> list[CheckResult]:
         )
         deadline = time.monotonic() + _PATIENCE
         while time.monotonic() < deadline and job.get_status() != JobStatus.FAILED:
-            if found := job.return_value(refresh=True):
+            if (found := job.return_value(refresh=True)) is not None:
                 return [CheckResult(*result) for result in found]
             if job.get_status() == JobStatus.STARTED and context().ledger.pulse("ticks"):
                 deadline = time.monotonic() + _PATIENCE  # A first set-up takes as long as it takes.

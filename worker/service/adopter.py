@@ -1,8 +1,8 @@
-"""Keeping the registered checkouts in step with the `adopt` setting, and starting their adoption jobs."""
+"""Keeping the registered checkouts in step with the `adopt` setting, and starting the looks at their PRs."""
 
 import os
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -14,22 +14,23 @@ from enqueue.text import plain
 from worker.context import context, log
 from worker.jobs import adopt, watch
 from worker.policy.adoption import adopting_since
+from worker.service.looks import Looks
 
 _READ_AGAIN_AFTER = 60  # The files are read at once when something is seen to change. This catches the rest.
 _WITHOUT_A_WATCH = 60
 
 
 class Adopter:
-    def __init__(self) -> None:
+    def __init__(self, looks: Looks) -> None:
+        self.looks = looks
         self.ctx, self.home = context(), context().service.home
         self.adopting: dict[str, Checkout] = {}
         self.next_look: dict[str, float] = {}
-        self.last_job: dict[str, str] = {}
         self.last_seen: object = None
         self.next_reading = 0.0
         self.logged: set[str] = set()
 
-    def every_second(self, followed: dict[str, list[str]], taken_jobs: Collection[str]) -> None:
+    def every_second(self, followed: dict[str, list[str]]) -> None:
         """`followed` has the keys of the followed PRs, by repository."""
         seen = self.ctx.config, self._folder_version(), set(followed)
         if seen != self.last_seen or time.monotonic() > self.next_reading:
@@ -37,20 +38,12 @@ class Adopter:
             self.last_seen, self.next_reading = seen, time.monotonic() + _READ_AGAIN_AFTER
         for repo, checkout in self.adopting.items():
             is_due = time.monotonic() > max(self.next_look.get(repo, 0), adopt.not_before.get(repo, 0))
-            if is_due and self.last_job.get(repo) not in taken_jobs:
-                self._start_job(repo, checkout)
+            if is_due and not self.looks.is_under_way(repo):
+                self._start_look(repo, checkout)
 
-    def _start_job(self, repo: str, checkout: Checkout) -> None:
+    def _start_look(self, repo: str, checkout: Checkout) -> None:
         every = 3 * self.ctx.settings(checkout).watch_every or _WITHOUT_A_WATCH
-        job = self.ctx.ledger.queues.named("ticks").enqueue_call(
-            adopt.adopt,
-            args=[repo],
-            description=plain(f"adopt {checkout.repo.slug}"),
-            result_ttl=0,
-            failure_ttl=3600,
-            ttl=int(every) + 1,
-        )
-        self.last_job[repo] = job.id
+        self.looks.start(repo)
         self.next_look[repo] = time.monotonic() + every - 0.5  # This runs on whole seconds, give or take.
 
     def _read_registrations(self, followed: dict[str, list[str]]) -> None:

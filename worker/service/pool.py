@@ -40,10 +40,15 @@ class WorkerPool:
     def start(self) -> None:
         """We hold the part's lock, so whatever RQ has as under way was left by a process that died."""
         rq_adapter.forget_jobs_under_way(self._queue)
+        rq_adapter.forget_workers(self._queue)
         self._requeue_lost(float("inf"), patience=0)
         with self._lock:
             while len(self._workers) < self._size:
                 self._add_worker()
+
+    def sign_off(self) -> None:
+        """The threads end with the process, and would stay on the dashboard."""
+        rq_adapter.forget_workers(self._queue)
 
     def maintain(self) -> None:
         """Every second for the jobs that are due, and now and then for those still to come."""

@@ -11,6 +11,7 @@ from enqueue.home import private_folder, socket_path
 from worker.agent.installers import install_command
 from worker.service.aof import repair_end
 from worker.service.child import Child
+from worker.service.store_version import require_new_program
 
 _ANSWERS_WITHIN = 10
 _STOPS_WITHIN = 10
@@ -58,14 +59,21 @@ class Store(Child):
         self.stop(_STOPS_WITHIN)
 
 
-def find_server() -> str | None:
-    return shutil.which("redis-server") or shutil.which("valkey-server")
-
-
 def require_server() -> str:
-    if not (server := find_server()):
-        raise Problem(f"there is no redis-server or valkey-server on PATH; install one with: {install_command()}")
-    return server
+    """The first on PATH that is new enough."""
+    fault = Problem(f"there is no redis-server or valkey-server on PATH; install one with: {install_command()}")
+    for server in find_servers():
+        try:
+            require_new_program(server)
+        except Problem as problem:
+            fault = problem
+        else:
+            return server
+    raise fault
+
+
+def find_servers() -> list[str]:
+    return list(filter(None, map(shutil.which, ["redis-server", "valkey-server"])))
 
 
 def server_command(home: Path) -> list[str]:

@@ -1,11 +1,11 @@
 """All that we know of RQ's insides. pyproject.toml pins RQ's minor version for the sake of this file."""
 
-import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from redis import Redis
-from rq import Queue, SimpleWorker
+from rq import Queue, SimpleWorker, worker_registration
+from rq.executions import WORKER_EXECUTIONS_KEY_TEMPLATE
 from rq.job import Job
 from rq.scheduler import RQScheduler
 from rq.serializers import JSONSerializer
@@ -28,7 +28,7 @@ class Handlers(NamedTuple):
 
 
 class ThreadWorker(SimpleWorker):
-    """An RQ worker that can run in any thread."""
+    """An RQ worker that can run in any thread, and writes nothing while it waits for a job."""
 
     death_penalty_class = _NoDeathPenalty
     max_connection_wait_time = 1.0
@@ -41,6 +41,8 @@ class ThreadWorker(SimpleWorker):
     def perform(self, job: Job) -> None:
         job.connection = self.connection  # Another worker may have taken it from the queue.
         super().execute_job(job, self.queues[0])
+        if super().should_run_maintenance_tasks:
+            self.clean_registries()  # type: ignore[no-untyped-call]
 
     def put_aside(self, job: Job) -> None:
         """For a job that will be performed later. RQ would take it for abandoned."""
@@ -52,6 +54,22 @@ class ThreadWorker(SimpleWorker):
     def handle_exception(self, job: Job, *exc_info: Any) -> None:
         self._handlers.failed(job, exc_info[1])
 
+    @property
+    def should_run_maintenance_tasks(self) -> bool:
+        """They take locks in the store, so `perform` does them, when there are writes anyway."""
+        return False
+
+    def heartbeat(self, timeout: int | None = None, pipeline: Any = None) -> None:
+        """The part's pulse says whether it is alive. So its key never expires, and `forget_workers` removes it."""
+
+    def register_birth(self) -> None:
+        super().register_birth()  # type: ignore[no-untyped-call]
+        self.connection.persist(self.key)
+
+    def register_death(self) -> None:
+        super().register_death()  # type: ignore[no-untyped-call]
+        self.connection.delete(self.key)
+
     def subscribe(self) -> None:
         """RQ's remote commands are not taken: stopping a job that way would miss the agent's processes."""
 
@@ -62,15 +80,22 @@ class Scheduler:
     """In place of RQ's scheduler process, which stalls for 13 minutes after a crash or an outage."""
 
     def __init__(self, queues: list[Queue], name: str) -> None:
-        # Under a fixed name it takes its own lock straight back after a restart.
         self._scheduler = RQScheduler(queues, queues[0].connection, serializer=JSONSerializer, name=name)
-        self._queues, self._locked_until = len(queues), 0.0
+        # It takes no lock, which it would have to renew. The queues are one box's, and a box has one ticks part.
+        self._scheduler.prepare_registries([queue.name for queue in queues])
 
     def enqueue_due_jobs(self) -> None:
-        if time.monotonic() > self._locked_until:
-            has_all = len(self._scheduler.acquire_locks()) == self._queues
-            self._locked_until = time.monotonic() + (20 if has_all else 0)
         self._scheduler.enqueue_scheduled_jobs()
+
+
+def forget_workers(queue: Queue) -> None:
+    with queue.connection.pipeline() as pipe:
+        for key in worker_registration.get_keys(queue):
+            name = key.removeprefix(ThreadWorker.redis_worker_namespace_prefix)
+            pipe.delete(key, WORKER_EXECUTIONS_KEY_TEMPLATE.format(name))
+            pipe.srem(worker_registration.REDIS_WORKER_KEYS, key)
+        pipe.delete(worker_registration.WORKERS_BY_QUEUE_KEY % queue.name)
+        pipe.execute()
 
 
 def forget_jobs_under_way(queue: Queue) -> None:

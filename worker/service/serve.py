@@ -8,11 +8,13 @@ from contextlib import suppress
 from importlib import import_module
 
 from redis import AuthenticationError, RedisError
+from redis.exceptions import NoPermissionError
 
 from enqueue.errors import Problem
-from enqueue.ledger.store import PULSE_LASTS
+from enqueue.ledger.pulses import PULSE_LASTS
 from worker.context import context, log
 from worker.service.pool import WorkerPool
+from worker.service.store_version import require_new_server
 
 _QUIET_START = 3  # The private store is starting too, so failing to reach it is no news yet.
 
@@ -26,17 +28,20 @@ def serve(pools: list[WorkerPool], jobs: list[str], every_second: Callable[[], N
     stop_when_idle: list[bool] = []
     signal.signal(signal.SIGUSR1, lambda *_: stop_when_idle.append(True))
     me, since, away = f"{socket.gethostname()}:{ctx.service.home}", time.monotonic(), False
+    has_beaten = False
     while not ctx.stopping:
         if stop_when_idle and not main.taken:
             ctx.stopping = True
             break
         try:
             while unstarted:
+                require_new_server(ctx.ledger.redis)
                 _wait_for_box(main, me)
                 ctx.ledger.migrate()
                 unstarted[0].start()
                 del unstarted[0]
             ctx.ledger.beat(main.name, me)
+            has_beaten = True
             every_second()
             main.maintain()
             if away:
@@ -46,6 +51,10 @@ def serve(pools: list[WorkerPool], jobs: list[str], every_second: Callable[[], N
         except RedisError as error:
             if unstarted and isinstance(error, AuthenticationError):
                 raise Problem("the store refused the password; correct redis_url") from None
+            if not has_beaten and isinstance(error, NoPermissionError):
+                raise Problem(
+                    f"the store refused a command ({error}); allow the user in redis_url: &prm:* +@pubsub +time"
+                ) from None
             if not away and time.monotonic() - since > _QUIET_START:
                 away = True
                 log.warning("The %s part is waiting for the store: %s", main.name, error)
@@ -55,6 +64,8 @@ def serve(pools: list[WorkerPool], jobs: list[str], every_second: Callable[[], N
             time.sleep(1)
     with suppress(RedisError):
         ctx.ledger.beat(main.name, None)
+        for pool in set(pools).difference(unstarted):
+            pool.sign_off()
 
 
 def _wait_for_box(pool: WorkerPool, me: str) -> None:

@@ -47,7 +47,8 @@ class Supervisor:
         self._parts = [self._runs, Part("ticks", home, environment, is_first_start)]
         if config.settings.dashboard != "off":
             self._parts.append(Part("web", home, environment, is_first_start))
-        self._stores = [] if config.settings.redis_url else [Store("store", home, environment, is_first_start)]
+        in_any_locale = environment | {"LC_ALL": "C"}  # Redis 8 exits if LANG names a locale that is not installed.
+        self._stores = [] if config.settings.redis_url else [Store("store", home, in_any_locale, is_first_start)]
         self._upgrades = upgrade.Watcher()
         self._stopping = False
 

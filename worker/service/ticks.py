@@ -1,4 +1,4 @@
-"""The ticks part: the scheduler loop, and the workers of ticks, watches, adoption and notifications."""
+"""The ticks part: the scheduler loop, the watch, adoption, and the workers of ticks and notifications."""
 
 import time
 from collections import defaultdict
@@ -10,10 +10,10 @@ from enqueue.ledger.events import ClockSetBack
 from enqueue.ledger.storage import UnreadableRecord
 from enqueue.ledger.transitions import Superseded
 from enqueue.targets import repo_of
-from enqueue.text import plain
 from worker.context import context, log
-from worker.jobs import watch
+from worker.jobs import adopt, watch
 from worker.service.adopter import Adopter
+from worker.service.looks import Looks
 from worker.service.pool import WorkerPool
 from worker.service.rq_adapter import Scheduler
 from worker.service.serve import serve
@@ -22,12 +22,12 @@ _CLOCK_SLACK = 5
 
 
 class Clock:
-    def __init__(self, pool: WorkerPool) -> None:
-        self.ctx, self.ledger, self.pool = context(), context().ledger, pool
+    def __init__(self) -> None:
+        self.ctx, self.ledger = context(), context().ledger
         self.scheduler = Scheduler([self.ledger.queues.named(name) for name in ("ticks", "runs")], self.ledger.box)
         self.next_watch: dict[str, float] = {}
-        self.last_watch_job: dict[str, str] = {}
-        self.adopter = Adopter()
+        self.watches = Looks(watch.watch)
+        self.adopter = Adopter(Looks(adopt.adopt))
         self.undeliverable: set[Path] = set()
         self.last_time: float | None = None
 
@@ -42,7 +42,7 @@ class Clock:
         self.scheduler.enqueue_due_jobs()
         followed = self.followed()
         self.start_watches(followed)
-        self.adopter.every_second(followed, self.pool.taken)
+        self.adopter.every_second(followed)
 
     def restart_waits_from_the_future(self) -> None:
         """After the clock has been set back, which may also have happened while the service was down."""
@@ -74,26 +74,18 @@ class Clock:
         now = time.monotonic()
         for repo, keys in followed.items():
             is_due = now > max(self.next_watch.get(repo, 0), watch.not_before.get(repo, 0) - 1)
-            if not is_due or self.last_watch_job.get(repo) in self.pool.taken:
+            if not is_due or self.watches.is_under_way(repo):
                 continue
             checkout = watch.checkout_of(keys)
             every = self.ctx.settings(checkout).watch_every if checkout and checkout.repo.forge != "script" else 0
             if checkout and every and repo in self.next_watch:  # The first look waits: a tick has just read the PR.
-                job = self.ledger.queues.named("ticks").enqueue_call(
-                    watch.watch,
-                    args=[repo],
-                    description=plain(f"watch {checkout.repo.slug}"),
-                    result_ttl=0,
-                    failure_ttl=3600,
-                    ttl=int(every) + 1,
-                    at_front=True,
-                )
-                self.last_watch_job[repo] = job.id
+                self.watches.start(repo)
             self.next_watch[repo] = now + (every or 10) - 0.5  # This runs on whole seconds, give or take.
 
 
 def main() -> int:
     ticks = WorkerPool("ticks", 2, by_repository=True)
-    jobs = ["worker.jobs.tick", "worker.jobs.judge", "worker.jobs.notify", "worker.setup.doctor_checks"]
-    serve([ticks, WorkerPool("notices", 2)], jobs, Clock(ticks).every_second)
+    jobs = ["worker.jobs.tick", "worker.jobs.judge", "worker.jobs.notify"]
+    jobs += ["worker.setup.doctor_checks", "worker.setup.folder_access"]
+    serve([ticks, WorkerPool("notices", 2)], jobs, Clock().every_second)
     return 0
