@@ -3,6 +3,7 @@ import resource
 
 import psutil
 import pytest
+from redis import RedisError
 
 from enqueue.errors import Problem
 from tests.support.tools import need
@@ -57,6 +58,8 @@ def test_a_store_that_dies_of_a_full_disk_is_restarted_and_the_agent_lives(world
     world.up()
     agent = start_agent(world)
     world.part("store").rlimit(resource.RLIMIT_FSIZE, (1, 1))
+    with pytest.raises(RedisError):
+        world.ledger.redis.set("any", "write")
     world.until(lambda: "The store part ended with status 1" in world.log.read_text())
     world.until(lambda: world.ledger.redis.ping())
     assert is_alive(agent)

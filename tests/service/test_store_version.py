@@ -32,7 +32,7 @@ def answer_as_old_redis(listener, version):
     def talk(connection):
         with connection, connection.makefile("rb") as lines:
             while header := lines.readline():
-                command = [lines.read(int(lines.readline()[1:]) + 2) for _ in range(int(header[1:]))][0].strip()
+                command, *_ = [lines.read(int(lines.readline()[1:]) + 2).strip() for _ in range(int(header[1:]))]
                 info = f"# Server\r\nredis_version:{version}\r\n"
                 hello = "%1\r\n+proto\r\n:3" if version >= "6" else "-ERR unknown command `HELLO`, with args: `3`"
                 answers = {b"HELLO": hello, b"INFO": f"${len(info)}\r\n{info}"}

@@ -90,7 +90,9 @@ def test_sleep_breaks_nothing(service):
     service.enqueue(2, delay="2s")
     redis, sleepers = service.ledger.redis, [p for p in service.processes() if p != service.part("store")]
     signal_all(sleepers, signal.SIGSTOP)
-    redis.delete(*(key for key in redis.scan_iter() if 0 < redis.ttl(key) < 3600))
+    for key in [key for key in redis.scan_iter() if 0 < redis.ttl(key) < 3600]:
+        redis.delete(key)
+    redis.client_kill_filter(_type="pubsub")  # The pulses.
     started = service.ledger.queues.named("runs").started_job_registry
     redis.zadd(started.key, dict.fromkeys(redis.zrange(started.key, 0, -1), 1))
     started.cleanup()
