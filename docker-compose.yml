@@ -82,7 +82,7 @@ services:
       PR_MONITOR_DASHBOARD: 0.0.0.0:9181
     ports: ["127.0.0.1:${PRM_DASHBOARD_PORT:?run make docker}:9181"]
     volumes:
-      - {type: bind, source: "${PRM_HOME}", target: "${PRM_HOME}", read_only: true}
+      - {type: bind, source: "${PRM_HOME}", target: "${PRM_HOME}"}  # A pause is a file there.
       - *config
     healthcheck:  # For the whole service: it fails when the workers are silent or ticks are overdue.
       test: [CMD, curl, -sS, --fail-with-body, --noproxy, "*", "http://127.0.0.1:9181/healthz"]

@@ -139,8 +139,9 @@ def test_a_visitor_is_seen_however_the_path_is_spelt(world, folder, monkeypatch)
     assert Workspace(typed).has_visitor()
 
 
-def test_the_sandbox_hides_logins_where_a_mac_keeps_them(world):
-    logins = [world.user / "Library/Application Support" / name for name in ("glab-cli", "tea")]
+def test_the_sandbox_hides_logins_and_browser_profiles_also_where_a_mac_keeps_them(world):
+    logins = [world.user / "Library/Application Support" / name for name in ("glab-cli", "tea", "Google/Chrome")]
+    logins += [world.user / name for name in ("Library/Safari", ".mozilla", ".config/chromium")]
     for path in logins:
         os.makedirs(path)
     settings = SimpleNamespace(home=world.home, redis_url=None, dashboard="off")

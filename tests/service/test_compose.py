@@ -10,11 +10,13 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from redis import AuthenticationError, Redis
 
 from tests.support.tools import ROOT, need
+from worker.dashboard import addresses
 from worker.setup.compose import set_up
 
 SET_UP = [sys.executable, "-P", "-m", "worker.setup.compose"]
@@ -106,6 +108,8 @@ def test_the_worker_is_the_user_and_sees_the_same_paths(project, world):
         assert service["build"]["args"]["USER_ID"] == str(os.getuid())
         assert service["environment"]["PR_MONITOR_HOME"] == home
         assert service["environment"]["PR_MONITOR_CONFIG"] == "/etc/pr-monitor/config.toml"
+    assert mounts(dashboard)[home] == (home, False)
+    assert addresses(SimpleNamespace(home=world.home, dashboard="off")) == ["http://127.0.0.1:9181"]
     assert worker["stop_grace_period"] == "20s"
     assert dashboard["healthcheck"]["test"][-1] == "http://127.0.0.1:9181/healthz"
 

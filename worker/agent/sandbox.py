@@ -27,6 +27,14 @@ _IN_HOME = """
     .zsh_history .zsh_sessions .bash_sessions
 """
 _IN_CONFIG = "gh hub glab-cli tea gcloud op git/credentials git/config fish/config.fish"
+# A browser's profile has logins, and the key of the pages.
+_BROWSERS_IN_HOME = """
+    .mozilla snap/firefox snap/chromium .var/app Library/Safari Library/WebKit Library/Containers/com.apple.Safari
+"""
+_BROWSERS_IN_CONFIG = (
+    *("google-chrome", "Google/Chrome", "chromium", "Chromium", "microsoft-edge", "Microsoft Edge"),
+    *("BraveSoftware", "vivaldi", "Vivaldi", "Arc", "mozilla", "Firefox"),
+)
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL|_KEY($|_ID)|_PAT$|_AUTH($|_)|^DBUS_")
 _FORGE_TOKENS = (
     "GH_TOKEN",
@@ -92,8 +100,8 @@ def sandbox_settings(
         claude_home() / ".credentials.json",
         claude_home() / "settings.json",
     ]
-    hidden += [Path.home() / name for name in _IN_HOME.split()]
-    hidden += [config / name for config in configs for name in _IN_CONFIG.split()]
+    hidden += [Path.home() / name for name in (*_IN_HOME.split(), *_BROWSERS_IN_HOME.split())]
+    hidden += [config / name for config in configs for name in (*_IN_CONFIG.split(), *_BROWSERS_IN_CONFIG)]
     hidden += [
         Path(os.environ[name])
         for name in ("GH_CONFIG_DIR", "GLAB_CONFIG_DIR", "GIT_CONFIG_GLOBAL")

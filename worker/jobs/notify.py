@@ -7,6 +7,7 @@ import sys
 
 from enqueue.programs import ProgramFailed, output_of
 from enqueue.text import plain
+from worker import dashboard
 from worker.context import context, log
 
 _ZERO_WIDTH_SPACE = "\u200b"
@@ -30,8 +31,8 @@ def without_mentions(text: str) -> str:
 
 def notify(address: str, heading: str, body: str, page: str = "") -> None:
     ctx = context()
-    if page and ctx.service.dashboard != "off":
-        body += f"\nhttp://{ctx.service.dashboard}{page}"
+    if page and (addresses := dashboard.addresses(ctx.service)):
+        body += f"\n{addresses[0]}{page}"
     if not (urls := ctx.config.for_repo(address).notify):
         _notify_desktop(heading, body)
         return

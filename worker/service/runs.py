@@ -13,12 +13,13 @@ from worker.service.tidier import Tidier
 
 def main() -> int:
     settings = context().service
-    end_processes(transcripts(settings.home))  # Whatever a crash left running.
+    ours = transcripts(settings.home), settings.home / "workspaces"
+    end_processes(*ours)  # Whatever a crash left running.
     pool = WorkerPool("runs", settings.max_agents)
     threading.Thread(target=Tidier().run, daemon=True).start()
     serve([pool], ["worker.jobs.run"])
     deadline = time.monotonic() + LONGEST_ENDING + 1.5
     while pool.taken and time.monotonic() < deadline:  # Each run ends its agent, and says so in the ledger.
         time.sleep(0.05)
-    end_processes(transcripts(settings.home))
+    end_processes(*ours)
     return 0

@@ -32,6 +32,6 @@ class Tidier:
         self.ctx.ledger.forget_expired()
         self.next_sweep = time.monotonic() + _HOUR
         delete_unused_caches(home)
-        for path in (*transcripts(home).glob("*.jsonl"), *home.glob("leftovers/*")):
+        for path in (*transcripts(home).glob("*.jsonl"), *transcripts(home).glob("*.patch"), *home.glob("leftovers/*")):
             if path.stat().st_mtime < time.time() - KEEP_TRANSCRIPTS:
                 remove(path)

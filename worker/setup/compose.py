@@ -18,6 +18,7 @@ from enqueue.home import private_folder
 from enqueue.ledger.connection import connect
 from enqueue.programs import ProgramFailed, ask_git, git, output_of
 from enqueue.settings import Settings
+from worker import dashboard
 from worker.setup.config_file import replace_file, set_setting
 
 Values = dict[str, str]
@@ -75,6 +76,7 @@ def set_up(project: Path, code: str) -> Values:
     env.save()
     _make_private(config.path)
     set_setting(config.path, "redis_url", url)
+    dashboard.announce(config.settings.home, f"http://127.0.0.1:{values['PRM_DASHBOARD_PORT']}")
     print(f"Wrote {env.path}, and redis_url in {config.path}.")
     logins = [name for name, value in values.items() if value and name.endswith(("_TOKEN", "_PAT", "_KEY"))]
     print(f"The worker's logins, from .env: {', '.join(logins) or 'none'}.")

@@ -18,6 +18,7 @@ from worker.workspace.workspace import Workspace
 
 KEEP_IDLE = 14 * DAY
 IsReserved = Callable[[Workspace], bool]  # Whether the PR that used it last may yet come back to it.
+_tidied_at: dict[Path, float] = {}  # When `tidy` last inspected each. Its state notes only what is news.
 
 
 @dataclass(frozen=True)
@@ -71,11 +72,12 @@ def tidy(home: Path, most_idle: int, is_reserved: IsReserved) -> None:
     for workspace in all_workspaces(home):
         state, pool = workspace.state, _pool_of(workspace)
         unwanted = idle[pool] >= most_idle or time.time() - state.used_at > KEEP_IDLE
-        if _is_due_for_inspection(state) or (unwanted and not state.holds):
+        if _is_due_for_inspection(workspace.path, state) or (unwanted and not state.holds):
             with workspace.locked(briefly=True) as ours:
                 if not ours or workspace.state != state:  # A run has it, or has had it since we looked.
                     continue
                 holds = workspace.inspect()
+                _tidied_at[workspace.path] = time.time()
                 if unwanted and not (holds or is_reserved(workspace) or workspace.has_visitor()):
                     workspace.empty()
         idle[pool] += workspace.path.exists() and not (workspace.state.holds or is_reserved(workspace))
@@ -88,9 +90,10 @@ def delete_unused_caches(home: Path) -> None:
             remove(cache)
 
 
-def _is_due_for_inspection(state: State) -> bool:
+def _is_due_for_inspection(path: Path, state: State) -> bool:
     """After each use, and then now and again, since a person may work in it."""
-    return abs(time.time() - state.inspected_at) > (60 if state.holds else 3600)
+    last = state.inspected_at and max(state.inspected_at, _tidied_at.get(path, 0))
+    return abs(time.time() - last) > (60 if state.holds else 3600)
 
 
 def _is_taken(workspace: Workspace, key: str, is_reserved: IsReserved) -> bool:

@@ -69,7 +69,8 @@ class Workspace:
                 self.empty()
                 return None
             holds = "files that git cannot read"
-        self.update(holds=holds, inspected_at=started)
+        if holds != state.holds or not state.inspected_at:  # Finding the same again is not worth a write.
+            self.update(holds=holds, inspected_at=started)
         return holds
 
     def is_intact(self) -> bool:
