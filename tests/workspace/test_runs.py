@@ -63,7 +63,7 @@ def test_the_set_up_runs_before_a_fix_shows_in_status_and_leaves_nothing_to_comm
     assert not (folder / "deps").exists()
     service.enqueue()
     service.until(lambda: service.status()[123]["activity"] == "running setup_command")
-    assert "running setup_command" in service.run("pr-monitor", "status").stdout and service.record().claims[1:] == []
+    assert "Running setup_command" in service.run("pr-monitor", "status").stdout and service.record().claims[1:] == []
     go.touch()
     assert service.outcome(count=2).outcome == "done"
     assert service.git("diff", "--name-only", f"{pull.head}^", pull.head, cwd=service.bare()) == "fixed.txt"
