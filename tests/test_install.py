@@ -20,7 +20,7 @@ def test_installed_outside_the_checkout_it_runs_the_main_job(make_world, tmp_pat
     pip("wheel", "--no-deps", "--wheel-dir", tmp_path, f"git+{ROOT.as_uri()}")
     [wheel] = tmp_path.glob("*.whl")
     names = zipfile.ZipFile(wheel).namelist()
-    assert {name.partition("/")[0] for name in names} == {"enqueue", "worker", "pr_monitor-0.1.0.dist-info"}
+    assert {name.partition("/")[0] for name in names} == {"enqueue", "worker", "pr_monitor-0.2.0.dist-info"}
     assert {
         "worker/skills/plugin/.claude-plugin/plugin.json",
         "worker/skills/plugin/skills/fix/SKILL.md",

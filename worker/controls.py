@@ -19,7 +19,7 @@ from enqueue.ledger.storage import UnreadableRecord
 from enqueue.targets import Repo, Target
 from worker.context import context
 from worker.pauses import EVERYWHERE, edit_pauses
-from worker.view import load_view
+from worker.view.overview import load_view
 
 
 def retry(target: Target, role: Role | None = None) -> str:
@@ -68,10 +68,14 @@ def resume(repo: Repo | None = None) -> str:
     """Without a repository, every pause ends."""
     now = time.time()
     with edit_pauses(context().service.home) as pauses:
-        ending = pauses.in_force(now).keys() & {repo.name} if repo else pauses.in_force(now)
-        pauses.ends = {where: end for where, end in pauses.ends.items() if repo and where != repo.name}
+        before = pauses.in_force(now)
+        if repo:
+            pauses.ends.pop(repo.name, None)
+        else:
+            pauses.ends.clear()
     _wake_paused_prs()
-    said = "Resumed." if ending else f"{repo.slug} had no pause of its own." if repo else "Nothing was paused."
+    no_change = f"{repo.slug} had no pause of its own." if repo else "Nothing was paused."
+    said = no_change if pauses.in_force(now) == before else "Resumed."
     return " ".join([said, *pauses.sentences(now).values()])
 
 

@@ -7,7 +7,7 @@ import pytest
 from tests.support.builders import HEAD, Note, Pull, decision_cases
 from tests.support.reading import reading_of
 from worker.cli import block
-from worker.cli.main import make_parser
+from worker.cli.parser import make_parser
 from worker.context import context
 
 

@@ -30,8 +30,8 @@ def test_the_table_puts_what_needs_a_person_first(service):
 
     timeline = service.run("pr-monitor", "status", 118, cwd=service.root).stdout
     assert re.findall(r"(?m)^\w{3} \d\d \d\d:\d\d  ([\w ]+)", timeline) == [
-        *["Ship block", "Review block", "Enqueued", "Due for a fix", "Fix started", "Fix block", "Fix done"],
-        *["Check block", "Enqueued", "Ready to merge"],
+        *["Ship posted", "Review posted", "Enqueued", "Due for a fix", "Fix started", "Fix posted", "Fix done"],
+        *["Check posted", "Enqueued", "Ready to merge"],
     ]
 
 

@@ -9,7 +9,7 @@ from tests.support.builders import Pull
 from tests.support.followed import Followed
 from tests.support.reading import reading_of
 from worker.policy.commit_findings import checks_digest
-from worker.view import Row
+from worker.view.row import Row
 
 OTHER = "b" * 40
 

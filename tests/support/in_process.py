@@ -12,7 +12,7 @@ from unittest import mock
 import enqueue.command
 from enqueue.errors import exit_status
 from enqueue.ledger.connection import connect
-from worker.cli.main import make_parser
+from worker.cli.parser import make_parser
 from worker.context import context
 from worker.service.rq_adapter import Handlers, Scheduler, ThreadWorker
 

@@ -19,7 +19,7 @@ from worker.service.private_store import find_servers, require_server
 from worker.service.store_version import require_new_server
 from worker.setup.doctor_checks import CheckResult, doctor_checks, hooks_result
 from worker.setup.folder_access import refused_folders
-from worker.view import health
+from worker.view.health import health
 
 _PATIENCE = 120
 

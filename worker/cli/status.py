@@ -8,18 +8,21 @@ from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import datetime
+from typing import NamedTuple
 
 from enqueue.checkout import find_checkout, parse_pr
 from enqueue.errors import Problem
 from enqueue.ledger import words
-from enqueue.ledger.records import Entry
-from enqueue.ledger.reports import Report
 from enqueue.targets import Target
 from enqueue.urls import parse_url
 from worker.cli.lookup import target_of
 from worker.cli.terminal import COLOURS, console, fit, paint, paragraph, report_lines
 from worker.context import context
-from worker.view import Row, View, load_view
+from worker.view.overview import View, load_view
+from worker.view.row import Row
+
+_GAPS = 8  # Two spaces between each two of the five columns.
+_NARROWEST = 12
 
 
 def main(args: Namespace) -> int:
@@ -88,19 +91,14 @@ def _table(view: View, repo: str) -> Iterator[str]:
             yield from paragraph(f"No pull request{of_repo} is being followed. In a checkout, run: enqueue-monitor 123")
         return
     yield paint(" · ".join(view.counts), "bold")
-    names = max(len(str(row.record.target)) for row in rows)
-    states = max(len("STATE"), *(len(row.standing[1]) for row in rows))
-    nexts = max(len("NEXT"), *(len(row.next_tick) for row in rows))
-    room = console.width - states - nexts - len("ROUND") - 8
-    names = min(names, max(room - 12, 12))
-    titles = max(min(room - names, max(len(row.title) for row in rows)), len("TITLE"))
-    yield paint(f"{'PR':{names}}  {'TITLE':{titles}}  {'STATE':{states}}  ROUND  NEXT", "dim")
+    widths = _column_widths(rows)
+    yield paint(f"{'PR':{widths.name}}  {'TITLE':{widths.title}}  {'STATE':{widths.state}}  ROUND  NEXT", "dim")
     for row in rows:
         (tone, state), name = row.standing, str(row.record.target)
         cells = [
-            paint(fit(name if len(name) <= names else "…" + name[1 - names :], names), "bold"),
-            paint(fit(row.title, titles)),
-            paint(fit(state, states), COLOURS[tone]),
+            paint(fit(_keep_the_end(name, widths.name), widths.name), "bold"),
+            paint(fit(row.title, widths.title)),
+            paint(fit(state, widths.state), COLOURS[tone]),
             f"{'' if row.round is None else row.round:>5}",
             row.next_tick,
         ]
@@ -109,6 +107,26 @@ def _table(view: View, repo: str) -> Iterator[str]:
             yield from report_lines(row.report, indent=2, style="dim")
         if row.held and not row.record.running:
             yield from paragraph(f"It holds ${row.held:.2f} today, for a run that reported no cost.", 2, "dim")
+
+
+class _Widths(NamedTuple):
+    name: int
+    title: int
+    state: int
+
+
+def _column_widths(rows: list[Row]) -> _Widths:
+    """In a narrow terminal the titles shrink first, and then the names."""
+    state = max(len("STATE"), *(len(row.standing[1]) for row in rows))
+    next_tick = max(len("NEXT"), *(len(row.next_tick) for row in rows))
+    room = console.width - state - next_tick - len("ROUND") - _GAPS
+    name = min(max(len(str(row.record.target)) for row in rows), max(room - _NARROWEST, _NARROWEST))
+    title = min(max(len(row.title) for row in rows), room - name)
+    return _Widths(name, max(title, len("TITLE")), state)
+
+
+def _keep_the_end(name: str, width: int) -> str:
+    return name if len(name) <= width else "…" + name[1 - width :]
 
 
 def _timeline(row: Row) -> Iterator[str]:
@@ -125,10 +143,7 @@ def _timeline(row: Row) -> Iterator[str]:
     ]
     yield " · ".join(filter(None, facts))
     yield ""
-    blocks = [
-        Entry(at=step.at, what=f"{step.name} block: {step.verdict}", report=Report(text="")) for step in row.steps
-    ]
-    for entry in sorted([*record.timeline, *blocks], key=lambda entry: entry.at):
+    for entry in row.timeline:
         when = paint(f"{datetime.fromtimestamp(entry.at):%b %d %H:%M}", "dim")
         yield f"{when}  {paint(words.of_entry(entry.what), 'red' if entry.notify else 'none')}"
         yield from report_lines(entry.report, indent=14, style="dim")

@@ -9,7 +9,7 @@ from rich.style import Style
 
 from enqueue.ledger.reports import Report
 from enqueue.text import plain
-from worker.view import Tone
+from worker.view.row import Tone
 
 console = Console()
 COLOURS: dict[Tone, str] = {"trouble": "red", "working": "cyan", "ready": "green", "waiting": "none", "over": "dim"}

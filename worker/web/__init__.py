@@ -1,1 +1,1 @@
-"""The pages: the front page, a page for each PR, and the RQ dashboard under /rq."""
+"""The pages: the front page, one for each PR, their buttons, and the RQ dashboard under /rq."""

@@ -16,7 +16,7 @@ from enqueue.settings import Settings
 from enqueue.text import plain
 from worker import dashboard
 from worker.context import context, log
-from worker.view import health
+from worker.view.health import health
 from worker.web import formats
 from worker.web.access import guard
 from worker.web.buttons import buttons

@@ -5,11 +5,10 @@ import sys
 from flask import Blueprint, abort, current_app, g, render_template, request
 
 from enqueue.ledger import words
-from enqueue.ledger.records import Entry, Record
-from enqueue.ledger.reports import Report
+from enqueue.ledger.records import Record
 from worker.agent.transcript import patch_of, transcript_of
 from worker.context import context
-from worker.view import Row, load_view
+from worker.view.overview import load_view
 from worker.web.access import require_key
 from worker.web.diff import note_on_the_cut, parse_patch
 from worker.web.progress import progress_of
@@ -51,16 +50,8 @@ def pr_page(repository: str, pr: int) -> str:
     if findings and not findings.error:
         blockers = findings.blockers  # These name the checks and the people.
     return render_template(
-        "pr.html", view=view, row=row, blockers=blockers, findings=findings, progress=progress, timeline=_timeline(row)
+        "pr.html", view=view, row=row, blockers=blockers, findings=findings, progress=progress, timeline=row.timeline
     )
-
-
-def _timeline(row: Row) -> list[Entry]:
-    blocks = []
-    for step in row.steps:
-        verdict = f": {step.verdict.replace('-', ' ')}" if step.name in ("review", "check") else ""
-        blocks.append(Entry(at=step.at, what=f"{step.name} posted{verdict}", report=Report(text="")))
-    return sorted([*row.record.timeline, *blocks], key=lambda entry: entry.at)
 
 
 @pages.get(f"{PR}/runs/<int:number>/diff")
