@@ -93,4 +93,6 @@ def of_entry(what: str) -> str:
     first, _, second = what.partition(" ")
     if first in list(TaskKind) and second in OUTCOMES:
         return of_run(TaskKind(first), Outcome(second))
+    if second in (Reason.AUTO, Reason.REQUESTED):
+        return f"Due for a {first}"
     return REASONS[Reason(second)] if second in REASONS else what.capitalize()

@@ -34,7 +34,7 @@ def test_every_state_has_plain_words():
     assert (set(words.REASONS), set(words.BLOCKERS), set(words.OUTCOMES)) == (set(Reason), set(Blocker), set(Outcome))
     entries = ["hold stale-block", "fix timed-out", "repair started", "blocked by conflict, ci-failed", "taken over"]
     shown = ["Needs a new review", "Fix timed out", "Repair started", "Has a conflict · CI failed", "Taken over"]
-    assert list(map(words.of_entry, entries)) == shown
+    assert list(map(words.of_entry, entries)) == shown and words.of_entry("check auto") == "Due for a check"
 
 
 def test_a_pause_lets_a_running_agent_finish_and_holds_across_a_restart(service):
