@@ -7,13 +7,13 @@ which the pages exchange for the key, once.
 import hmac
 import json
 import secrets
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from enqueue.home import private_folder
+from enqueue.private_files import save_privately
 from enqueue.settings import Settings
 
 TICKET_LASTS = 600
@@ -29,7 +29,7 @@ def url_for(listen: str) -> str:
 
 
 def announce(home: Path, url: str) -> None:
-    """The settings alone do not tell where the pages are: the port may be 0, or published by a container."""
+    """Record where the pages are. The settings may not tell: the port may be 0, or published by a container."""
     _write(home / _ADDRESS_FILE, url)
 
 
@@ -50,13 +50,15 @@ def addresses(settings: Settings) -> list[str]:
 
 
 def stored_key(home: Path) -> str | None:
-    """There is none until the first ticket is made. Deleting its file locks every browser out."""
+    """The pages' key, or None before the first ticket is made. Deleting its file locks every browser out."""
     return _read(home / _KEY_FILE)
 
 
 def new_ticket(home: Path) -> str:
+    """A ticket is `EXPIRY.NONCE.SIGNATURE`, signed with the key."""
     if not (key := stored_key(home)):
-        _write(home / _KEY_FILE, key := secrets.token_urlsafe(32))
+        key = secrets.token_urlsafe(32)
+        _write(home / _KEY_FILE, key)
     terms = f"{int(time.time()) + TICKET_LASTS}.{secrets.token_hex(8)}"
     return f"{terms}.{_signature(terms, key)}"
 
@@ -79,6 +81,5 @@ def _read(path: Path) -> str | None:
 
 
 def _write(path: Path, value: str) -> None:
-    with tempfile.NamedTemporaryFile("w", dir=private_folder(path.parent), delete=False) as draft:  # Its mode is 0600.
-        json.dump({"format": 1, "value": value}, draft)
-    Path(draft.name).replace(path)
+    private_folder(path.parent)
+    save_privately(path, json.dumps({"format": 1, "value": value}).encode())

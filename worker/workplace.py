@@ -31,7 +31,7 @@ class Workplace:
     folder: Path
     environment: dict[str, str]
     is_a_workspace: bool = True
-    is_as_left: bool = False  # By the run that is being resumed.
+    is_as_left: bool = False  # Whether it is as the run that is being resumed left it.
     remarks: list[str] = field(default_factory=list)  # For the timeline: why it is this folder.
 
 
@@ -40,17 +40,18 @@ class Request:
     target: Target
     kind: TaskKind
     local: LocalWork
-    progress: Progress
-    called_off: Callable[[], object]
+    progress: Progress  # Is told of each slow step.
+    called_off: Callable[[], object]  # Returns something true once the work is to stop.
 
 
 @contextmanager
 def workplace(request: Request, resumes: Run | None) -> Iterator[Workplace]:
     """A folder with the PR's branch, which nothing else of ours uses meanwhile."""
-    ctx, target, local = context(), request.target, request.local
-    inherited, remarks = base_environment(target.checkout.repo), []
+    ctx = context()
+    local = request.local
+    inherited = base_environment(request.target.checkout.repo)
     earlier = workspace_at(ctx.service.home, resumes.folder) if resumes else None
-    if earlier and earlier.state.phase == "ready" and _is_of(earlier, resumes):
+    if resumes and earlier and _is_unused_since(earlier, resumes):
         with earlier.locked() as ours:
             if not ours or earlier.has_visitor():
                 raise InUse(f"Someone is working in {earlier.path}, where the run is to be resumed.")
@@ -58,7 +59,9 @@ def workplace(request: Request, resumes: Run | None) -> Iterator[Workplace]:
             earlier.hand_over()
             yield Workplace(earlier.path, for_workspace(inherited, local.checkout, earlier.path), is_as_left=True)
         return
-    settings = ctx.settings(target.checkout)
+
+    settings = ctx.settings(request.target.checkout)
+    remarks = []
     if not settings.isolate and is_built_in(request.kind, settings):
         remarks.append("Built-in skills always get a workspace.")
     elif not settings.isolate and TASKS[request.kind].agent:
@@ -78,24 +81,32 @@ def workplace(request: Request, resumes: Run | None) -> Iterator[Workplace]:
 
 @contextmanager
 def new_workspace(request: Request, remarks: list[str]) -> Iterator[Workplace]:
-    """One that is at the PR's head, and holds nothing else."""
-    ctx, target, local, spec = context(), request.target, request.local, TASKS[request.kind]
-    settings, inherited = ctx.settings(target.checkout), base_environment(target.checkout.repo)
-    with lease(ctx.service.home, target.checkout.repo, target.key, [local.branch.head], is_reserved) as leased:
-        workspace, failure = leased.workspace, None
+    """A workspace that is at the PR's head, and holds nothing else."""
+    home = context().service.home
+    target = request.target
+    local = request.local
+    spec = TASKS[request.kind]
+    settings = context().settings(target.checkout)
+    inherited = base_environment(target.checkout.repo)
+    with lease(home, target.checkout.repo, target.key, [local.branch.head], is_reserved) as leased:
+        workspace = leased.workspace
         prepare(workspace, target.checkout, local, request.progress)
 
         def environment() -> dict[str, str]:
+            """Computed at each step, since the one before may have made a `.venv`."""
             return for_workspace(inherited, local.checkout, workspace.path)
 
         workspace.run_post_checkout_hook(environment(), settings.agent_timeout)
+        failure = None
         # A merge needs no tools itself, but the hooks that it runs may.
         if settings.setup_command and spec.writes and (spec.agent or workspace.has_hooks()):
             request.progress("running setup_command")
-            log, timeout = transcripts(ctx.service.home) / f"setup-{uuid.uuid4()}.jsonl", settings.agent_timeout
+            log = transcripts(home) / f"setup-{uuid.uuid4()}.jsonl"
+            timeout = settings.agent_timeout
             failure = run_setup(settings.setup_command, workspace.path, environment(), log, timeout, request.called_off)
-            workspace.absorb_setup()
-        if failure or spec.agent:  # What a merge that is cut short leaves behind is nobody's work.
+            workspace.clean_up_after_setup()
+        # A merge's workspace is handed over only at the end, so what a crash leaves in it can be thrown away.
+        if failure or spec.agent:
             workspace.hand_over()
         if failure:
             raise SetupFailed(f"In {workspace.path}, setup_command {failure}")
@@ -105,15 +116,18 @@ def new_workspace(request: Request, remarks: list[str]) -> Iterator[Workplace]:
 
 
 def is_reserved(workspace: Workspace) -> bool:
-    """While its PR is followed, a run that went wrong can be resumed or taken over where it was."""
+    """Whether it is kept for a followed PR whose last run went wrong, and may be resumed or taken over there."""
     try:
         record = context().ledger.find(workspace.state.key)
     except (RedisError, UnreadableRecord):
-        return not workspace.state.key.endswith("#0")  # That one is `doctor`'s, which works without the store.
-    run = record.last_run if record and (record.launch or record.acting_ticks) else None
+        return not workspace.state.key.endswith("#0")  # PR 0 is `doctor`'s trial, which works without the store.
+    if not record or not (record.launch or record.acting_ticks):
+        return False
+    run = record.last_run
     return run is not None and run.folder == str(workspace.path) and run.outcome != Outcome.DONE
 
 
-def _is_of(workspace: Workspace, run: Run | None) -> bool:
-    """Whether it has served nothing else since the run began."""
-    return run is not None and workspace.state.used_at <= run.started_at
+def _is_unused_since(workspace: Workspace, run: Run) -> bool:
+    """Whether it is still whole, and has served nothing else since the run began."""
+    state = workspace.state
+    return state.phase == "ready" and state.used_at <= run.started_at

@@ -1,11 +1,10 @@
-"""The checkouts that the service knows without an order: one file in `home` for each repository.
+"""The checkouts from which the service can adopt PRs: one file in `home` for each repository.
 
 They are not in the store, since `init` works while that is down, and adoption must outlast its loss.
 """
 
 import fcntl
 import hashlib
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
@@ -13,6 +12,7 @@ from typing import Literal
 from pydantic import ValidationError
 
 from enqueue.errors import Problem
+from enqueue.files import save_durably
 from enqueue.home import private_folder
 from enqueue.targets import Checkout, Stored
 
@@ -21,7 +21,7 @@ class Registration(Stored):
     format: Literal[1] = 1
     checkout: Checkout
     adopt_since: float | None = None
-    cancelled: list[int] = []  # The numbers of PRs. Their records expire, and this does not.
+    cancelled: list[int] = []  # The PRs never to adopt again. Their records expire, and this list does not.
 
 
 class UnreadableRegistration(Problem):
@@ -61,14 +61,5 @@ def update(home: Path, checkout: Checkout, change: Callable[[Registration], dict
         before = stored or Registration(checkout=checkout)
         after = before.model_copy(update=change(before))
         if after != stored:
-            _replace(path, after.model_dump_json())
+            save_durably(path, after.model_dump_json())
         return after
-
-
-def _replace(path: Path, text: str) -> None:
-    draft = path.with_suffix(".part")
-    with draft.open("w", encoding="utf-8") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)

@@ -12,16 +12,16 @@ def has_changes(checkout: UserCheckout, tree: Git, untracked: bool = False) -> b
     if tree.is_mid_operation():
         return True
     options = ("--no-renames", "--ignore-submodules=dirty", f"--untracked-files={'normal' if untracked else 'no'}")
-    edited = {}
+    edited = {}  # For each file that looks edited, the id of its blob in the index.
     for entry in split(tree("status", "--porcelain=v2", "-z", *options, config=_filters_off(tree))):
         if not entry.startswith("1 .M "):  # It is staged, deleted, in conflict or untracked.
             return True
-        _, _, submodule, _, indexed_mode, mode, _, indexed, path = entry.split(" ", 8)
-        if submodule.startswith("S"):
-            if _has_commits_of_its_own(Git(tree.folder / path), indexed):
+        _, _, submodule_state, _, indexed_mode, mode, _, indexed_id, path = entry.split(" ", 8)
+        if submodule_state.startswith("S"):
+            if _has_commits_of_its_own(Git(tree.folder / path), indexed_id):
                 return True
         elif mode == indexed_mode and mode in _FILE_MODES:
-            edited[path] = indexed
+            edited[path] = indexed_id
         else:
             return True
     if edited and _differ_after_filtering(checkout, tree, edited):
@@ -35,14 +35,18 @@ def _filters_off(tree: Git) -> list[str]:
 
 
 def _has_commits_of_its_own(submodule: Git, recorded: str) -> bool:
-    """A submodule that was merely not updated after a pull has none."""
+    """False for a submodule that was merely not updated after a pull."""
     return bool(submodule("rev-list", "--max-count=1", "--ignore-missing", "HEAD", "--not", recorded, "--remotes"))
 
 
 def _differ_after_filtering(checkout: UserCheckout, tree: Git, indexed: dict[str, str]) -> bool:
-    """With its filter off, a file of LFS or git-crypt looks edited as soon as it is touched."""
+    """Whether any file really differs from its blob.
+
+    With its filter off, a file of LFS or git-crypt looks edited as soon as it is touched.
+    """
     attributes = split(tree("check-attr", "--stdin", "-z", "filter", stdin="\0".join(indexed)))
-    if {"unspecified", "unset"} & set(attributes[2::3]):
+    filters = attributes[2::3]  # Each answer is a path, the attribute's name and its value.
+    if "unspecified" in filters or "unset" in filters:
         return True
     with scratch_repository(checkout, tree("rev-parse", "HEAD")) as scratch:
         try:

@@ -22,10 +22,12 @@ class Worktree:
 
 
 class UserCheckout:
-    def __init__(self, git_dir: Path, remote: str, ordered_in: Path | None) -> None:
+    def __init__(self, git_dir: Path, remote: str, enqueued_from: Path | None) -> None:
         if remote.startswith("-"):
             raise GitRefused(f"{remote!r} is not a name that git allows")
-        self.git_dir, self.remote, self._ordered_in = git_dir, remote, ordered_in
+        self.git_dir = git_dir
+        self.remote = remote
+        self._enqueued_from = enqueued_from
 
     @classmethod
     def of(cls, checkout: Checkout, remote: str) -> "UserCheckout":
@@ -33,44 +35,41 @@ class UserCheckout:
 
     @cached_property
     def worktrees(self) -> list[Worktree]:
-        """The main working tree comes first."""
-        anywhere = Git(self.git_dir, self.git_dir)
-        entries = anywhere("worktree", "list", "--porcelain", "-z").split("\0\0")
-        listed = [dict(line.partition(" ")[::2] for line in entry.split("\0")) for entry in entries if entry]
-        refs = {Path(facts["worktree"]).resolve(): facts.get("branch") for facts in listed if "bare" not in facts}
-        # git lists a submodule by its git folder, and a worktree that was moved by its old path.
-        for other in filter(None, [anywhere.ask("config", "core.worktree"), self._ordered_in]):
-            if (path := (self.git_dir / str(other)).resolve()) not in refs and self._own_git_dir(path):
-                refs[path] = Git(path).ask("symbolic-ref", "--quiet", "HEAD")
-        found = [
-            Worktree(path, is_main=own == self.git_dir.resolve(), ref=ref or _branch_set_aside(own))
-            for path, ref in refs.items()
-            if (own := self._own_git_dir(path))
-        ]
+        """The worktrees that still exist, with the main working tree first."""
+        found = []
+        for path, ref in self._checked_out_refs().items():
+            if own_git_dir := self._own_git_dir(path):
+                is_main = own_git_dir == self.git_dir.resolve()
+                found.append(Worktree(path, is_main, ref or _branch_to_return_to(own_git_dir)))
         return sorted(found, key=lambda worktree: not worktree.is_main)
 
     @cached_property
     def usual_worktree(self) -> Worktree | None:
-        """The one where the order was given, if that is still there."""
-        ordered = [worktree for worktree in self.worktrees if worktree.path == self._ordered_in]
-        return next(iter(ordered or self.worktrees), None)
+        """The worktree from which the PR was enqueued, or the first one if that is gone."""
+        for worktree in self.worktrees:
+            if worktree.path == self._enqueued_from:
+                return worktree
+        return self.worktrees[0] if self.worktrees else None
 
     @cached_property
     def git(self) -> Git:
-        """Run from a worktree, so that its config applies, and a relative URL means what it does to the person."""
+        """Runs in a worktree, so that its config applies and a relative URL means what it does to the person."""
         return self.usual_worktree.git if self.usual_worktree else Git(self.git_dir, self.git_dir)
 
     @cached_property
     def config(self) -> GitConfig:
         return self.git.config()
 
+    def relative_to_worktree(self, path: Path) -> Path | None:
+        """The path as seen from the innermost worktree that holds it. None if it is in no worktree."""
+        roots = [tree.path for tree in self.worktrees if path.is_relative_to(tree.path)]
+        return path.relative_to(max(roots, key=lambda root: len(root.parts))) if roots else None
+
     def tracking_ref(self, name: str) -> str:
         return f"refs/remotes/{self.remote}/{name}"
 
     def remote_head(self, name: str) -> str | None:
-        ref = branch_ref(name)
-        lines = self.git("ls-remote", self.remote, ref, timeout=60).split("\n")
-        return next((commit for commit, _, found in (line.partition("\t") for line in lines) if found == ref), None)
+        return self.git.remote_head(self.remote, name, timeout=60)
 
     def require_head(self, branch: Branch) -> None:
         if (actual := self.remote_head(branch.name)) != branch.head:
@@ -83,16 +82,36 @@ class UserCheckout:
             only_objects = ("--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap=")
             self.git("fetch", "--quiet", "--no-auto-gc", *only_objects, self.remote, branch_ref(name), timeout=SLOW)
 
+    def _checked_out_refs(self) -> dict[Path, str | None]:
+        """The branch of each folder that may be a worktree, or None where HEAD is detached."""
+        git = Git(self.git_dir, self.git_dir)
+        refs = {}
+        for entry in filter(None, git("worktree", "list", "--porcelain", "-z").split("\0\0")):
+            lines = (line.partition(" ") for line in entry.split("\0"))
+            fields = {name: value for name, _, value in lines}
+            if "bare" not in fields:
+                refs[Path(fields["worktree"]).resolve()] = fields.get("branch")
+        # git lists a submodule by its git folder, and a worktree that was moved by its old path.
+        for unlisted in filter(None, [git.ask("config", "core.worktree"), self._enqueued_from]):
+            path = (self.git_dir / str(unlisted)).resolve()
+            if path not in refs and self._own_git_dir(path):
+                refs[path] = Git(path).ask("symbolic-ref", "--quiet", "HEAD")
+        return refs
+
     def _own_git_dir(self, path: Path) -> Path | None:
-        """None if the folder is gone, or now holds another repository. Asking git would be slow with many worktrees."""
-        own, shared = path / ".git", self.git_dir.resolve()
+        """The git folder of the worktree at `path`. None if that is gone, or now holds another repository.
+
+        This reads `.git` itself, since asking git would be slow with many worktrees.
+        """
+        own = path / ".git"
         if own.is_file():
             own = path / own.read_text(errors="surrogateescape").removeprefix("gitdir:").strip()
         own = own.resolve()
+        shared = self.git_dir.resolve()
         return own if own.is_dir() and (own == shared or own.parent == shared / "worktrees") else None
 
 
-def _branch_set_aside(git_dir: Path) -> str | None:
+def _branch_to_return_to(git_dir: Path) -> str | None:
     """The branch that a rebase or bisection will return to."""
     for note in ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"):
         with suppress(FileNotFoundError):

@@ -29,10 +29,10 @@ _FOR_DEVELOPMENT = {"dev", "test", "tests", "testing", "lint"}
 
 
 def propose_setup(top: Path) -> list[str]:
-    """Empty if there is nothing to install, or the build tool does that itself, as Cargo and Go do."""
-    found = [_first_match(top, commands) for commands in _LANGUAGES]
-    commands = list(filter(None, [*found, _first_match(top, _PYTHON) or _with_pip(top)]))
-    script = " && ".join(commands)
+    """The command's words. There are none if nothing needs installing, or the build does it, as with Cargo and Go."""
+    commands = [_first_match(top, language) for language in _LANGUAGES]
+    commands.append(_first_match(top, _PYTHON) or _pip_command(top))
+    script = " && ".join(filter(None, commands))
     return ["sh", "-c", script] if "&&" in script else shlex.split(script)
 
 
@@ -40,12 +40,14 @@ def _first_match(top: Path, commands: dict[str, str]) -> str | None:
     return next((command for name, command in commands.items() if (top / name).exists()), None)
 
 
-def _with_pip(top: Path) -> str | None:
+def _pip_command(top: Path) -> str | None:
     project = {}
     with suppress(FileNotFoundError, ValueError):
         project = tomllib.loads((top / "pyproject.toml").read_text("utf-8-sig"))
-    lists = ["requirements.txt", *(f"requirements-{name}.txt" for name in sorted(_FOR_DEVELOPMENT))]
-    wanted = [word for name in lists if (top / name).exists() for word in ("-r", name)]
+    wanted = []
+    for suffix in ["", *(f"-{purpose}" for purpose in sorted(_FOR_DEVELOPMENT))]:
+        if (top / f"requirements{suffix}.txt").exists():
+            wanted += ["-r", f"requirements{suffix}.txt"]
     if "project" in project or (top / "setup.py").exists():
         extras = sorted(_FOR_DEVELOPMENT.intersection(project.get("project", {}).get("optional-dependencies", ())))
         wanted += ["-e", f".[{','.join(extras)}]" if extras else "."]
@@ -54,7 +56,8 @@ def _with_pip(top: Path) -> str | None:
     if not wanted:
         return None
     install = ".venv/bin/python -m pip install --quiet"
-    newer_pip = [f"{install} 'pip>=25.1'"] if groups else []
-    return " && ".join(
-        ["{ [ -x .venv/bin/pip ] || python3 -m venv .venv; }", *newer_pip, f"{install} {shlex.join(wanted)}"]
-    )
+    steps = ["{ [ -x .venv/bin/pip ] || python3 -m venv .venv; }"]
+    if groups:
+        steps.append(f"{install} 'pip>=25.1'")  # The first with `--group`.
+    steps.append(f"{install} {shlex.join(wanted)}")
+    return " && ".join(steps)

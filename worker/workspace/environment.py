@@ -12,12 +12,12 @@ _IMPORT_PATHS = ("PYTHONPATH", "NODE_PATH")
 
 
 def for_workspace(inherited: Mapping[str, str], checkout: UserCheckout, workspace: Path) -> dict[str, str]:
-    """The service may have been started in a shell that was set up for the checkout."""
-    roots = sorted((tree.path for tree in checkout.worktrees), key=lambda path: -len(path.parts))
+    """The variables for a program in the workspace, though the service may have those of a shell in the checkout."""
 
     def moved(entry: str) -> str:
-        folder = Path(entry).resolve() if os.path.isabs(entry) else Path(entry)
-        return next((str(workspace / folder.relative_to(r)) for r in roots if folder.is_relative_to(r)), entry)
+        """A search path's entry, with a folder of the checkout replaced by the workspace's."""
+        inside = checkout.relative_to_worktree(Path(entry).resolve()) if os.path.isabs(entry) else None
+        return str(workspace / inside) if inside else entry
 
     variables = {name: value for name, value in inherited.items() if name not in _ENVIRONMENTS}
     for name in variables.keys() & _IMPORT_PATHS:

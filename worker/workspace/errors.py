@@ -5,36 +5,36 @@ from enqueue.programs import ProgramFailed
 
 
 class DirtyWorktree(Problem):
-    pass
+    """A worktree of the PR's branch has uncommitted changes."""
 
 
 class UnpushedCommits(Problem):
-    pass
+    """The person's copy of the PR's branch has commits that the remote lacks."""
 
 
 class HeadMoved(Problem):
-    pass
+    """The remote branch is not at the commit that the forge named."""
 
 
 class NoWorktree(Problem):
-    pass
+    """The PR conflicts with its base, and the person has not checked it out."""
 
 
 class MergeConflict(Problem):
-    pass
+    """git cannot merge the base by itself."""
 
 
 class SetupFailed(Problem):
-    pass
+    """`setup_command` failed, timed out or was called off."""
 
 
 class NoCheckout(Problem):
-    pass
+    """The checkout from which the PR was enqueued cannot be used."""
 
 
 class InUse(Problem):
-    pass
+    """Someone is working in the workspace that a run needs."""
 
 
 class GitRefused(ProgramFailed):
-    """Unlike most of git's failures, this one will not pass by itself."""
+    """A failure of git that, unlike most, is not temporary."""

@@ -18,15 +18,18 @@ GitConfig = list[tuple[str, str]]
 @dataclass(frozen=True)
 class Git:
     folder: Path
-    git_dir: Path | None = None  # Named where git might not find it from `folder`, or would refuse to.
+    git_dir: Path | None = None  # Needed where git would not find it from `folder`, or refuses to look.
 
     def __call__(self, *arguments: str, config: Iterable[str] = (), stdin: str = "", timeout: float = 300) -> str:
-        options = ["-C", str(self.folder), *([f"--git-dir={self.git_dir}"] if self.git_dir else [])]
-        options += [word for setting in (*_NO_HOOKS, *config) for word in ("-c", setting)]
+        options = ["-C", str(self.folder)]
+        if self.git_dir:
+            options.append(f"--git-dir={self.git_dir}")
+        for setting in (*_NO_HOOKS, *config):
+            options += ["-c", setting]
         return output_of("git", *options, *arguments, name=f"git {arguments[0]}", stdin=stdin, timeout=timeout)
 
     def ask(self, *arguments: str, stdin: str = "") -> str | None:
-        """For the commands that answer "no" with exit status 1, which gives None."""
+        """Run a command that answers "no" with exit status 1, and return None in that case."""
         try:
             return self(*arguments, stdin=stdin)
         except ProgramFailed as failure:
@@ -40,6 +43,26 @@ class Git:
 
     def contains(self, tip: str, commit: str) -> bool:
         return bool(self.resolve(commit)) and self.ask("merge-base", "--is-ancestor", commit, tip) is not None
+
+    def refs(self, *selection: str) -> list[str]:
+        """The full names of the refs that `for-each-ref` selects with these arguments."""
+        listing = self("for-each-ref", "--format=%(refname)", *selection)
+        return listing.split("\n") if listing else []
+
+    def delete_refs(self, refs: Iterable[str]) -> None:
+        self("update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs))
+
+    def remote_head(self, remote: str, branch: str, timeout: float = 300) -> str | None:
+        """Ask the remote which commit the branch is at. None if it has no such branch."""
+        ref = branch_ref(branch)
+        for line in self("ls-remote", remote, ref, timeout=timeout).split("\n"):
+            commit, _, name = line.partition("\t")
+            if name == ref:  # git also lists the refs that merely end like it.
+                return commit
+        return None
+
+    def conflicted_files(self) -> list[str]:
+        return split(self("diff", "--name-only", "-z", "--diff-filter=U"))
 
     def past_values(self, ref: str) -> list[str]:
         """Every commit that the ref has been at, as far as its reflog goes."""
@@ -55,11 +78,15 @@ class Git:
     def config(self) -> GitConfig:
         """What the config files say, in the order that git reads it."""
         fields = split(self("config", "--list", "--show-scope", "-z"))
-        entries = (entry for scope, entry in zip(fields[::2], fields[1::2], strict=True) if scope != "command")
-        # A key without a value means true.
-        return [(key, value if mark else "true") for key, mark, value in (entry.partition("\n") for entry in entries)]
+        config = []
+        for scope, entry in zip(fields[::2], fields[1::2], strict=True):
+            key, has_value, value = entry.partition("\n")
+            if scope != "command":  # Those are our own `-c` options.
+                config.append((key, value if has_value else "true"))
+        return config
 
     def ignored(self, paths: Iterable[str]) -> list[str]:
+        """Those of the paths that git ignores."""
         listing = "".join(f"./{path}\0" for path in paths)  # With `./`, a leading colon is no pathspec magic.
         return [path[2:] for path in split(self.ask("check-ignore", "--stdin", "-z", stdin=listing))]
 
@@ -77,7 +104,7 @@ class Git:
         return [Git(folder) for folder in below if (folder / ".git").exists()]
 
     def own_git_dir(self) -> Path:
-        """In a linked worktree, this is not the one that all worktrees share."""
+        """This worktree's git folder. For a linked worktree, that is not the one that all worktrees share."""
         return Path(self("rev-parse", "--absolute-git-dir"))
 
     def is_mid_operation(self) -> bool:

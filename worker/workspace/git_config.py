@@ -1,6 +1,14 @@
 """Giving a repository of ours the person's git config, less what describes their checkout and its branches.
 
 Their files are copied and not included, because git cannot take back a list such as `remote.origin.push`.
+
+The repository reaches the copies through two small *switch files*:
+
+    .git/config -> with-remotes.config -> remotes.config
+                -> with-general.config -> general.config
+
+The sandbox can read the switch files but not the copies, which hold credentials. So the switch files are emptied
+while an agent is in the sandbox, and the config is then *sealed*.
 """
 
 import re
@@ -9,40 +17,46 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from enqueue.private_files import save_privately
 from worker.workspace.checkout import UserCheckout
 from worker.workspace.git import Git, GitConfig
 
-_STAYS_BEHIND = re.compile(
+_NOT_COPIED = re.compile(
     r"(include|includeif|extensions|branch|remote|submodule|maintenance)\..*|index\.sparse|lfs\.storage"
     r"|core\.(repositoryformatversion|bare|worktree|hookspath|sparsecheckout\w*|filemode|ignorecase|symlinks)"
 )
-_PRIVATE = re.compile(r"^(credential|http|url|sendemail|pr-monitor)\.|url$|token|password|secret|sshcommand|askpass")
+_MAY_BE_SECRET = re.compile(
+    r"^(credential|http|url|sendemail|pr-monitor)\.|url$|token|password|secret|sshcommand|askpass"
+)
 _REMOTES = "remotes.config"
 _GENERAL = "general.config"  # Identity, signing, credentials and all else that would suit any repository.
-_ABOUT_REFS = {"fetch", "push", "mirror", "tagopt", "prune", "prunetags"}
+_REMOTE_KEYS_ABOUT_REFS = {"fetch", "push", "mirror", "tagopt", "prune", "prunetags"}
 
 
 def borrow_config(checkout: UserCheckout, git: Git, folder: Path, own: GitConfig) -> None:
-    """Write the config to files in `folder`, and have the repository include them. `own` has the last word."""
-    theirs, config = checkout.config, git.folder / ".git/config"
-    # As `git init` wrote it. Whatever an agent or a set-up has added since is dropped.
-    if not (initial := folder / "initial.config").exists():
-        initial.write_bytes(config.read_bytes())
+    """Copy the person's config to files in `folder`, and have the repository include them. `own` overrides it."""
+    main_file = git.folder / ".git/config"
+    # We start from the file as `git init` wrote it, and so drop whatever an agent or a set-up has added since.
+    initial_file = folder / "initial.config"
+    if not initial_file.exists():
+        initial_file.write_bytes(main_file.read_bytes())
+    initial = initial_file.read_bytes()
     includes = [("include.path", str(path)) for path in switch_files(folder)]
-    _write(config, includes, before=initial.read_bytes())
+    own_urls = [(key, value) for key, value in own if key.endswith(".url")]  # A URL may hold a password.
+    own_others = [entry for entry in own if entry not in own_urls]
+
+    # The remote comes first, since a global `includeIf` can depend on it, and so change what is missing.
+    _write(main_file, includes, before=initial)
     _write(folder / _GENERAL, [])
-    urls = [entry for entry in own if entry[0].endswith(".url")]
-    _write(folder / _REMOTES, _remotes(checkout, theirs) + urls)
+    _write(folder / _REMOTES, _remotes(checkout) + own_urls)
     switch(folder, on=True)
 
-    # Only now, since a global `includeIf` can depend on the remote.
-    ours = git.config()
-    _write(folder / _GENERAL, [entry for entry in _missing(theirs, ours) if not _STAYS_BEHIND.fullmatch(entry[0])])
-    _write(config, includes + [entry for entry in own if entry not in urls], before=initial.read_bytes())
+    missing = _missing(checkout.config, git.config())
+    _write(folder / _GENERAL, [(key, value) for key, value in missing if not _NOT_COPIED.fullmatch(key)])
+    _write(main_file, includes + own_others, before=initial)
 
 
 def switch_files(folder: Path) -> list[Path]:
-    """What the repository includes. Each includes one file with the person's config, or while sealed is empty."""
     return [folder / f"with-{_REMOTES}", general_switch(folder)]
 
 
@@ -57,13 +71,13 @@ def switch(folder: Path, on: bool) -> None:
 
 @contextmanager
 def sealed(git: Git, folder: Path, public_file: Path) -> Iterator[dict[str, str]]:
-    """For the sandbox, which must see no credential. Gives the variables by which git reads the rest of the config."""
+    """Hide the credentials from git. Yields the variables by which it reads the rest, from `public_file`."""
     switch(folder, on=True)
     config = git.config()
-    public = [entry for entry in config if not _STAYS_BEHIND.fullmatch(entry[0]) and not _PRIVATE.search(entry[0])]
-    public += [
-        (key, "only-pr-monitor-post-reaches-the-remote") for key, _ in config if re.fullmatch(r"remote\..*\.url", key)
-    ]
+    public = [(key, value) for key, value in config if not (_NOT_COPIED.fullmatch(key) or _MAY_BE_SECRET.search(key))]
+    for key, _ in config:
+        if re.fullmatch(r"remote\..*\.url", key):  # An agent that tries to push reads this in git's error.
+            public.append((key, "only-pr-monitor-post-reaches-the-remote"))
     _write(public_file, [*public, ("commit.gpgSign", "false"), ("tag.gpgSign", "false")])  # `post` signs.
     switch(folder, on=False)
     try:
@@ -74,7 +88,7 @@ def sealed(git: Git, folder: Path, public_file: Path) -> Iterator[dict[str, str]
 
 @contextmanager
 def unsealed(folder: Path) -> Iterator[None]:
-    """For a command outside the sandbox. Inside, the files with the person's config stay hidden."""
+    """Lift the seal for a command outside the sandbox. Inside it, the copies stay unreadable."""
     switch(folder, on=True)
     try:
         yield
@@ -84,8 +98,8 @@ def unsealed(folder: Path) -> Iterator[None]:
 
 def push_config(checkout: UserCheckout, branch: str) -> GitConfig:
     """The settings by which a bare `git push` or `git pull` concerns this branch and no other."""
-    ref, remote = f"refs/heads/{branch}", checkout.remote
-    pushes_to = remote
+    ref = f"refs/heads/{branch}"
+    pushes_to = remote = checkout.remote
     tracking = f"+refs/heads/*:refs/remotes/{remote}/*"
     settings = [(f"remote.{remote}.fetch", tracking)]
     if any(key == f"remote.{remote}.push" for key, _ in Git(Path("/")).config()):
@@ -108,12 +122,12 @@ def push_config(checkout: UserCheckout, branch: str) -> GitConfig:
     ]
 
 
-def _remotes(checkout: UserCheckout, theirs: GitConfig) -> GitConfig:
-    """Only the PR's remote comes along. With a second one, `gh` could comment on that repository instead."""
+def _remotes(checkout: UserCheckout) -> GitConfig:
+    """The PR's remote and the submodules' URLs. With a second remote, `gh` could comment on the wrong repository."""
     kept = []
-    for key, value in theirs:
+    for key, value in checkout.config:
         section, _, name = key.rpartition(".")
-        is_remote = section == f"remote.{checkout.remote}" and name not in _ABOUT_REFS
+        is_remote = section == f"remote.{checkout.remote}" and name not in _REMOTE_KEYS_ABOUT_REFS
         if is_remote or (section.startswith("submodule.") and name == "url"):
             kept.append((key, _absolute(checkout, value) if name in ("url", "pushurl") else value))
     return kept
@@ -124,7 +138,7 @@ def _absolute(checkout: UserCheckout, url: str) -> str:
 
 
 def _missing(theirs: GitConfig, ours: GitConfig) -> GitConfig:
-    """The entries that must follow ours for each key to have their values."""
+    """The entries to append to `ours`, so that each key ends with the values that it has in `theirs`."""
     present = defaultdict[str, list[str]](list)
     for key, value in ours:
         present[key].append(value)
@@ -135,22 +149,20 @@ def _missing(theirs: GitConfig, ours: GitConfig) -> GitConfig:
         else:
             present[key].clear()
             missing.append((key, value))
-    # Where we have further values than they, theirs is said again, so that it is the last.
+    # Where `ours` has extra values for a key, repeat their value, since the last one wins.
     return missing + [(key, value) for key, value in dict(theirs).items() if present[key]]
 
 
 def _write(path: Path, config: GitConfig, before: bytes = b"") -> None:
-    """Not with `git config`, which would put credentials on a command line."""
+    """Write a config file. `git config` is not used, since it would put credentials on a command line."""
     lines = []
     for key, value in config:
         section, _, rest = key.partition(".")
         subsection, dot, name = rest.rpartition(".")
         lines.append(f"[{section} {_quoted(subsection)}]" if dot else f"[{section}]")
         lines.append(f"\t{name} = {_quoted(value)}")
-    draft = path.with_suffix(".draft")
-    draft.touch(mode=0o600)
-    draft.write_bytes(before + "".join(f"{line}\n" for line in lines).encode(errors="surrogateescape"))
-    draft.replace(path)
+    text = "".join(f"{line}\n" for line in lines)
+    save_privately(path, before + text.encode(errors="surrogateescape"))
 
 
 def _quoted(text: str) -> str:

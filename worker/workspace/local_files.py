@@ -1,4 +1,4 @@
-"""What a checkout has that no clone gets: hooks, excludes, keys, LFS objects and the named ignored files."""
+"""Copying the person's untracked files into a workspace: hooks, Claude Code's settings and the named ignored files."""
 
 import os
 import re
@@ -12,67 +12,54 @@ from worker.workspace.git import Git, split
 
 CLAUDE_SETTINGS = ".claude/settings.local.json"
 INCLUDE_LIST = ".worktreeinclude"
-
-
-def borrow_git_files(checkout: UserCheckout, git_dir: Path) -> None:
-    """The excludes and attributes, and the keys of git-crypt and transcrypt. Keys are linked, not copied."""
-    (git_dir / "info").mkdir(exist_ok=True)
-    for name in ("info/exclude", "info/attributes"):
-        theirs = checkout.git_dir / name
-        (git_dir / name).write_bytes(theirs.read_bytes() if theirs.exists() else b"")
-    for tool in ("git-crypt/keys", "crypt"):
-        shutil.rmtree(git_dir / tool, ignore_errors=True)
-        for their_git_dir in (checkout.git.own_git_dir(), checkout.git_dir):
-            if (their_git_dir / tool).is_dir() and not (git_dir / tool).exists():
-                shutil.copytree(their_git_dir / tool, git_dir / tool, copy_function=os.symlink)
-
-
-def link_objects(theirs: Path, ours: Path) -> None:
-    """Hard links take no room, and outlive a `git gc` in the checkout. Across disks the files are copied."""
-    for path in _files_in(theirs):
-        target = ours / path.relative_to(theirs)
-        if not target.exists() and not path.name.startswith(("tmp_", ".tmp")):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with suppress(FileNotFoundError):  # It was packed meanwhile, and the next fetch brings it.
-                try:
-                    os.link(path, target)
-                except OSError:
-                    shutil.copy(path, draft := target.with_name(f"tmp_{path.name}"))
-                    draft.rename(target)
+DEFAULT_HOOKS = Path(".git/hooks")
 
 
 def exclude(git: Git, paths: Iterable[str]) -> None:
     """Make sure that git ignores these paths, so that no agent commits them."""
     paths = list(paths)
-    shown = set(paths) - set(git.ignored(paths))
-    patterns = ("/" + re.sub(r"([\\*?\[ ])", r"\\\1", path).replace("\n", "?") for path in sorted(shown))
+    not_ignored = set(paths) - set(git.ignored(paths))
+    lines = ["", *map(_as_pattern, sorted(not_ignored)), ""]
     with (git.folder / ".git/info/exclude").open("ab") as file:
-        file.write(os.fsencode("".join(f"\n{pattern}" for pattern in patterns) + "\n"))
+        file.write(os.fsencode("\n".join(lines)))
+
+
+def _as_pattern(path: str) -> str:
+    """The line of a `.gitignore` that matches this path."""
+    escaped = re.sub(r"([\\*?\[ ])", r"\\\1", path)
+    return "/" + escaped.replace("\n", "?")
 
 
 class LocalFiles:
     """Copies from the person's worktrees into one workspace. Where several have a file, the last one's is taken."""
 
     def __init__(self, checkout: UserCheckout, sources: list[Path], workspace: Git) -> None:
-        self.checkout, self.sources, self.workspace = checkout, sources, workspace
-        self._roots = sorted((tree.path for tree in checkout.worktrees), key=lambda path: -len(path.parts))
+        self.checkout = checkout
+        self.sources = sources
+        self.workspace = workspace
 
     def hooks_path(self) -> Path:
         """The workspace's `core.hooksPath`. It is relative, unless the hooks are outside the checkout."""
         theirs = self._their_hooks()
         if theirs.is_relative_to(self.checkout.git_dir):
-            return Path(".git/hooks")
-        return self._in_a_worktree(theirs) or theirs
+            return DEFAULT_HOOKS
+        return self.checkout.relative_to_worktree(theirs) or theirs
 
     def wanted(self) -> dict[str, Path]:
         """Each file to copy, by its path in the workspace. A file that the PR's branch tracks is never replaced."""
-        files, hooks = dict[str, Path](), self.hooks_path()
+        hooks = self.hooks_path()
+        hooks_are_in_a_subfolder = not hooks.is_absolute() and hooks.parts[:1] not in ((), (".git",))
+        files: dict[str, Path] = {}
         for root in self.sources:
             files |= {name: root / name for name in _included(Git(root))}
-            if not hooks.is_absolute() and hooks.parts[:1] not in ((), (".git",)):
-                files |= {str(path.relative_to(root)): path for path in _files_in(root / hooks)}
-        for root in (*self.sources, self.checkout.git_dir.parent):
-            if (root / CLAUDE_SETTINGS).is_file() and (root in self.sources or self.checkout.git_dir.name == ".git"):
+            if hooks_are_in_a_subfolder:
+                files |= {str(path.relative_to(root)): path for path in files_in(root / hooks)}
+        settings_roots = list(self.sources)
+        shared_top = self.checkout.git_dir.parent  # Claude Code reads the settings there from any worktree.
+        if self.checkout.git_dir.name == ".git" or shared_top in self.sources:
+            settings_roots.append(shared_top)
+        for root in settings_roots:
+            if (root / CLAUDE_SETTINGS).is_file():
                 files[CLAUDE_SETTINGS] = (root / CLAUDE_SETTINGS).resolve()
         # In lower case, since on a Mac's disk `.env` and `.ENV` are one file.
         tracked = set(split(self.workspace("ls-files", "-z").lower())) if files else set()
@@ -88,11 +75,14 @@ class LocalFiles:
         exclude(self.workspace, files)
 
     def copy_git_hooks(self) -> None:
-        """Those that are kept in the git folder. Whatever the workspace had there before is dropped."""
-        ours, theirs = self.workspace.folder / ".git/hooks", self._their_hooks()
+        """Replace the workspace's `.git/hooks` with the hooks that the person keeps in their git folder."""
+        ours = self.workspace.folder / DEFAULT_HOOKS
         shutil.rmtree(ours, ignore_errors=True)
         ours.mkdir()
-        for path in _files_in(theirs) if self.hooks_path() == Path(".git/hooks") else ():
+        if self.hooks_path() != DEFAULT_HOOKS:
+            return
+        theirs = self._their_hooks()
+        for path in files_in(theirs):
             if path.suffix != ".sample":
                 self._copy(path, ours / path.relative_to(theirs))
 
@@ -101,9 +91,6 @@ class LocalFiles:
         chosen = dict(self.checkout.config).get("core.hookspath")
         path = self.checkout.git.folder / os.path.expanduser(chosen) if chosen else self.checkout.git_dir / "hooks"
         return path.resolve()
-
-    def _in_a_worktree(self, path: Path) -> Path | None:
-        return next((path.relative_to(root) for root in self._roots if path.is_relative_to(root)), None)
 
     def _copy(self, source: Path, target: Path) -> None:
         if not target.parent.resolve().is_relative_to(self.workspace.folder.resolve()):
@@ -115,7 +102,7 @@ class LocalFiles:
             remove(target)
             if not source.is_symlink():
                 shutil.copy2(source, target)
-            elif (inside := self._in_a_worktree(source.resolve())) is None:
+            elif (inside := self.checkout.relative_to_worktree(source.resolve())) is None:
                 target.symlink_to(source.resolve())
             elif source.is_file() and not self._will_have(source, inside):
                 shutil.copy2(source, target)
@@ -123,12 +110,16 @@ class LocalFiles:
                 target.symlink_to(self.workspace.folder / inside)
 
     def _will_have(self, link: Path, destination: Path) -> bool:
-        """Package managers link within one tree, which is copied whole."""
-        same_tree = (self._in_a_worktree(link) or link).parts[:1] == destination.parts[:1] != (".git",)
-        return same_tree or (destination.parts[0] != ".git" and (self.workspace.folder / destination).exists())
+        """Whether the workspace gets its own copy of the file that a link in the checkout leads to."""
+        if destination.parts[0] == ".git":
+            return False
+        # Package managers link within one top-level folder, such as node_modules, which is copied whole.
+        is_in_same_folder = (self.checkout.relative_to_worktree(link) or link).parts[:1] == destination.parts[:1]
+        return is_in_same_folder or (self.workspace.folder / destination).exists()
 
 
 def remove(path: Path) -> None:
+    """Delete a file, a link or a whole folder, if it exists."""
     if path.is_dir() and not path.is_symlink():
         for parent, folders, _ in os.walk(path):  # Go's caches, for one, are read-only.
             for folder in (Path(parent, name) for name in folders):
@@ -152,10 +143,11 @@ def _included(tree: Git) -> list[str]:
 def _is_same(source: Path, target: Path) -> bool:
     if source.is_symlink() or not os.path.lexists(target):
         return False
-    theirs, ours = source.stat(), target.lstat()
+    theirs = source.stat()
+    ours = target.lstat()
     return (theirs.st_size, theirs.st_mtime_ns, theirs.st_mode) == (ours.st_size, ours.st_mtime_ns, ours.st_mode)
 
 
-def _files_in(folder: Path) -> Iterator[Path]:
+def files_in(folder: Path) -> Iterator[Path]:
     for parent, _, names in os.walk(folder):
         yield from (Path(parent, name) for name in names)

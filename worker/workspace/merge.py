@@ -16,18 +16,20 @@ from worker.workspace.unfinished import mark_as_given
 
 @dataclass(frozen=True)
 class TrialMerge:
-    is_needed: bool = True  # False if the branch has all of its base, so the forge's word is out of date.
+    is_needed: bool = True  # False if the branch has all of its base, so the forge's conflict is out of date.
     is_clean: bool = False
-    conflicts: list[str] = field(default_factory=list)  # Empty, though it is not clean, if git cannot tell.
+    conflicts: list[str] = field(default_factory=list)  # Also empty if the history is too shallow to try.
 
 
 def require_worktree(local: LocalWork) -> None:
     if not local.worktrees:
-        base, name = local.branch.base, local.branch.name
+        base = local.branch.base
+        name = local.branch.name
         raise NoWorktree(f"It conflicts with {base}, and no worktree has {name}. Check it out, or merge by hand.")
 
 
 def trial_merge(checkout: UserCheckout, branch: Branch) -> TrialMerge:
+    """Find out what merging the base would do, without touching any working tree."""
     if not (base_head := checkout.remote_head(branch.base)):
         raise ProgramFailed(f"{checkout.remote} has no branch {branch.base}")
     checkout.download(branch.name, branch.head)
@@ -47,7 +49,7 @@ def require_no_conflict(conflicts: list[str] | None, base: str) -> None:
 
 
 def start_merge(folder: Path, local: LocalWork) -> None:
-    """Leave it under way in a workspace, for an agent to finish."""
+    """Start merging the base in a workspace, and leave the merge for an agent to finish."""
     try:
         Git(folder)("merge", "--no-commit", *_merge_arguments(local), timeout=SLOW)
     except ProgramFailed:
@@ -56,8 +58,9 @@ def start_merge(folder: Path, local: LocalWork) -> None:
 
 
 def merge_base(folder: Path, local: LocalWork, environment: Mapping[str, str], timeout: float) -> str:
-    """In a workspace, with the person's hooks and signing. Returns the merge commit."""
-    branch, git = local.branch, Git(folder)
+    """Merge the base in a workspace, with the person's hooks and signing. Returns the merge commit."""
+    branch = local.branch
+    git = Git(folder)
     require_no_conflict(_conflicts(git, branch.head, local.checkout.tracking_ref(branch.base)), branch.base)
     with_hooks(folder, environment, timeout, "merge", "--commit", *_merge_arguments(local))
     mark_as_given(git)  # It can be merged again, so a push that fails leaves no work to keep.
@@ -69,6 +72,7 @@ def push_branch(folder: Path, environment: Mapping[str, str], timeout: float) ->
 
 
 def with_hooks(folder: Path, environment: Mapping[str, str], timeout: float, *arguments: str) -> None:
+    """Run git with the person's hooks, which `Git` turns off."""
     try:
         output_of("git", *arguments, cwd=folder, name=f"git {arguments[0]}", environment=environment, timeout=timeout)
     except ProgramFailed as failure:
@@ -89,5 +93,6 @@ def _conflicts(git: Git, head: str, base: str) -> list[str]:
     except ProgramFailed as failure:
         if failure.status != 1 or not failure.output:
             raise
-        return split(failure.output)[1:] or ["a folder that was renamed"]
+        _tree, *paths = split(failure.output)
+        return paths or ["a folder that was renamed"]
     return []

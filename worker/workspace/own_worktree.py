@@ -8,7 +8,7 @@ from worker.workspace.guards import LocalWork
 
 
 class Unusable(Problem):
-    """Its message says why the agent gets a workspace after all."""
+    """The agent cannot work there, and gets a workspace after all. The message says why."""
 
 
 def usable_worktree(local: LocalWork) -> Worktree:

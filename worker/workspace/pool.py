@@ -18,23 +18,23 @@ from worker.workspace.workspace import Workspace
 
 KEEP_IDLE = 14 * DAY
 IsReserved = Callable[[Workspace], bool]  # Whether the PR that used it last may yet come back to it.
-_tidied_at: dict[Path, float] = {}  # When `tidy` last inspected each. Its state notes only what is news.
+_tidied_at: dict[Path, float] = {}  # When `tidy` last inspected each workspace. Only a change is saved to disk.
 
 
 @dataclass(frozen=True)
 class Lease:
     workspace: Workspace
-    passed_over: list[Workspace]  # The PR's earlier ones, which hold unfinished work.
+    passed_over: list[Workspace]  # The PR's earlier workspaces, which hold unfinished work.
 
 
 def all_workspaces(home: Path) -> list[Workspace]:
-    """The most recently used come first."""
+    """The workspaces of every repository, the most recently used first."""
     found = [Workspace(path) for path in home.glob("workspaces/*") if re.fullmatch(r"[\w-]+-\d+", path.name)]
     return sorted(found, key=lambda workspace: -workspace.state.used_at)
 
 
 def workspace_at(home: Path, folder: str) -> Workspace | None:
-    """None for any other folder that a run may have been in."""
+    """The workspace in which a run worked. None if `folder` is another kind, such as the person's worktree."""
     return Workspace(Path(folder)) if Path(folder).parent == home / "workspaces" else None
 
 
@@ -47,18 +47,16 @@ def cache_of(workspace: Workspace) -> Path:
 
 @contextmanager
 def lease(home: Path, repo: Repo, key: str, pushed: Iterable[str], is_reserved: IsReserved) -> Iterator[Lease]:
-    """A workspace that holds no work: the PR's own, else the warmest that is free, else a new one."""
-    pool, passed_over = _pool_name(repo), []
-    existing = [workspace for workspace in all_workspaces(home) if _pool_of(workspace) == pool]
-    own_first = sorted(existing, key=lambda workspace: workspace.state.key != key)
-    numbered = (Workspace(home / "workspaces" / f"{pool}-{number}") for number in itertools.count(1))
-    for workspace in itertools.chain(own_first, (each for each in numbered if each not in existing)):
+    """Lock a workspace that holds no work, for the PR whose record has this `key`."""
+    passed_over = []
+    for workspace in _candidates(home, _pool_name(repo), key):
         with workspace.locked() as ours:
             state = workspace.state
             if not ours or (state.phase != "empty" and _is_taken(workspace, key, is_reserved)):
                 continue
             if workspace.inspect(pushed):
-                passed_over += [workspace] if state.key == key else []
+                if state.key == key:
+                    passed_over.append(workspace)
                 continue
             workspace.update(key=key, used_at=time.time())
             workspace.path.mkdir(exist_ok=True)
@@ -66,11 +64,22 @@ def lease(home: Path, repo: Repo, key: str, pushed: Iterable[str], is_reserved: 
             return
 
 
+def _candidates(home: Path, pool: str, key: str) -> Iterator[Workspace]:
+    """The PR's own workspaces, then the pool's others by their last use, then new ones without end."""
+    existing = [workspace for workspace in all_workspaces(home) if _pool_of(workspace) == pool]
+    yield from sorted(existing, key=lambda workspace: workspace.state.key != key)
+    for number in itertools.count(1):
+        workspace = Workspace(home / "workspaces" / f"{pool}-{number}")
+        if workspace not in existing:
+            yield workspace
+
+
 def tidy(home: Path, most_idle: int, is_reserved: IsReserved) -> None:
     """Note what each idle workspace holds, and delete the clean ones that are too old or too many."""
     idle = Counter[str]()
     for workspace in all_workspaces(home):
-        state, pool = workspace.state, _pool_of(workspace)
+        state = workspace.state
+        pool = _pool_of(workspace)
         unwanted = idle[pool] >= most_idle or time.time() - state.used_at > KEEP_IDLE
         if _is_due_for_inspection(workspace.path, state) or (unwanted and not state.holds):
             with workspace.locked(briefly=True) as ours:
@@ -80,7 +89,8 @@ def tidy(home: Path, most_idle: int, is_reserved: IsReserved) -> None:
                 _tidied_at[workspace.path] = time.time()
                 if unwanted and not (holds or is_reserved(workspace) or workspace.has_visitor()):
                     workspace.empty()
-        idle[pool] += workspace.path.exists() and not (workspace.state.holds or is_reserved(workspace))
+        if workspace.path.exists() and not (workspace.state.holds or is_reserved(workspace)):
+            idle[pool] += 1
 
 
 def delete_unused_caches(home: Path) -> None:
@@ -91,9 +101,12 @@ def delete_unused_caches(home: Path) -> None:
 
 
 def _is_due_for_inspection(path: Path, state: State) -> bool:
-    """After each use, and then now and again, since a person may work in it."""
-    last = state.inspected_at and max(state.inspected_at, _tidied_at.get(path, 0))
-    return abs(time.time() - last) > (60 if state.holds else 3600)
+    """A workspace is inspected after each use, and then now and again, since a person may work in it."""
+    if not state.inspected_at:
+        return True
+    last = max(state.inspected_at, _tidied_at.get(path, 0))
+    interval = 60 if state.holds else 3600
+    return abs(time.time() - last) > interval  # The clock may have been set back.
 
 
 def _is_taken(workspace: Workspace, key: str, is_reserved: IsReserved) -> bool:

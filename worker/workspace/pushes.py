@@ -14,7 +14,10 @@ _AS_STORED = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signatu
 
 
 def pushes_since(git: Git, tracking_ref: str, start: str, known: Collection[Push]) -> list[Push]:
-    """Those made from this folder since the branch was at `start`, oldest first. A teammate's come by a fetch."""
+    """The pushes from this folder since the branch was at `start`, oldest first, less the `known` ones.
+
+    A teammate's pushes are not among them, since the reflog has those as fetches.
+    """
     values = git.past_values(tracking_ref)[1:]  # Newest first. The last may be from before the log began.
     causes = git("log", "--walk-reflogs", *_AS_STORED, "--format=%gs", tracking_ref, "--").split("\n")
     pushes = []
@@ -27,16 +30,19 @@ def pushes_since(git: Git, tracking_ref: str, start: str, known: Collection[Push
 
 
 def commits_of(git: Git, pushes: list[Push], base_ref: str) -> list[Commit]:
-    """The last few, oldest first."""
-    lines = (line for push in pushes for line in split(_log(git, push, base_ref, "-z", "--format=%H %s")))
-    commits = [Commit(sha=sha, subject=plain(subject, 120)) for sha, _, subject in (x.partition(" ") for x in lines)]
+    """The last few commits of these pushes, oldest first."""
+    commits = []
+    for push in pushes:
+        for line in split(_log(git, push, base_ref, "-z", "--format=%H %s")):
+            sha, _, subject = line.partition(" ")
+            commits.append(Commit(sha=sha, subject=plain(subject, 120)))
     return commits[-MOST_COMMITS:]
 
 
 def save_patch(git: Git, pushes: list[Push], base_ref: str, path: Path) -> None:
-    """A merge shows only what was changed beyond git's own result, such as how a conflict was resolved."""
+    """Save the commits with their diffs. A merge shows only what differs from git's own result, as in a conflict."""
     patch = b""
-    for push in pushes:
+    for push in pushes:  # Through the file, since a patch may be too large for memory.
         _log(git, push, base_ref, "--patch", "--remerge-diff", "--format=medium", f"--output={path}")
         with path.open("rb") as file:
             patch += file.read(max(LARGEST_PATCH + 1 - len(patch), 0))
@@ -46,6 +52,6 @@ def save_patch(git: Git, pushes: list[Push], base_ref: str, path: Path) -> None:
 
 
 def _log(git: Git, push: Push, base_ref: str, *options: str) -> str:
-    """Without the commits that a merge of the base brought along."""
+    """`git log` of one push, without the commits that a merge of the base brought along."""
     base = [f"^{base_ref}"] if git.resolve(base_ref) else []
     return git("log", "--reverse", *_AS_STORED, *options, f"{push.before}..{push.after}", *base, "--")

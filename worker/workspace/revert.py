@@ -6,20 +6,20 @@ from pathlib import Path
 from enqueue.errors import Problem
 from enqueue.ledger.records import Push, Run
 from enqueue.programs import ProgramFailed
-from worker.workspace.git import SLOW, Git, split
+from worker.workspace.git import SLOW, Git
 from worker.workspace.guards import LocalWork
 from worker.workspace.merge import with_hooks
 from worker.workspace.unfinished import discard_changes, mark_as_given
 
 
 def commit_revert(folder: Path, run: Run, local: LocalWork, environment: Mapping[str, str], timeout: float) -> str:
-    """In a workspace at the PR's head, with the person's hooks and signing. Returns the commit."""
+    """Commit the revert in a workspace at the PR's head, with the person's hooks and signing. Returns the commit."""
     git = Git(folder)
     try:
         for push in reversed(run.pushes):
             _require_revertible(git, push, local)
             _revert(git, push)
-        if git.ask("diff", "--cached", "--quiet") is not None:
+        if git.ask("diff", "--cached", "--quiet") is not None:  # Nothing is staged.
             raise Problem("its changes are already gone from the branch")
         with_hooks(folder, environment, timeout, "commit", "--quiet", "--message", _message(run))
     except Problem:
@@ -41,12 +41,12 @@ def _require_revertible(git: Git, push: Push, local: LocalWork) -> None:
 
 
 def _revert(git: Git, push: Push) -> None:
-    """As one change, so that a teammate's commits which the run had to merge are kept."""
+    """Revert the push as one change, so that a teammate's commits which the run had to merge are kept."""
     change = git("commit-tree", "--no-gpg-sign", "-m", "Change", "-p", push.before, f"{push.after}^{{tree}}")
     try:
         git("revert", "--no-commit", change, config=["rerere.enabled=false"], timeout=SLOW)
     except ProgramFailed:
-        if conflicts := split(git("diff", "--name-only", "-z", "--diff-filter=U")):
+        if conflicts := git.conflicted_files():
             raise Problem(f"later work has changed the same lines of {', '.join(conflicts[:20])}") from None
         raise
 

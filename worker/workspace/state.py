@@ -5,28 +5,28 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from enqueue.files import save_durably
+
 
 class State(BaseModel):
     format: Literal[1] = 1
-    # A crash leaves it where it was. `empty` has nothing worth keeping, and `preparing` has no edits worth keeping.
+    # What may be thrown away after a crash: all of an `empty` workspace, and the edits in one that is `preparing`.
     phase: Literal["empty", "preparing", "ready"] = "ready"
-    key: str = ""  # Of the record of the PR that used it last.
-    tracking_ref: str = ""  # Of that PR's branch.
+    key: str = ""  # The ledger's key for the PR that used it last.
+    tracking_ref: str = ""  # The tracking ref of that PR's branch.
     used_at: float = 0
-    inspected_at: float = 0  # Since its last use.
-    holds: str | None = None  # What was found unfinished in it then.
+    inspected_at: float = 0  # 0 if it has not been inspected since its last use.
+    holds: str | None = None  # The unfinished work that the inspection found, in words.
     copied: list[str] = []  # The files that came from the person's checkout.
     generated: list[str] = []  # What the set-up made, and the project does not ignore.
 
     @classmethod
     def load(cls, path: Path) -> "State":
-        """If the note is lost, the workspace is taken to have been used."""
+        """If the file is lost, the defaults say that the workspace may hold work."""
         try:
             return cls.model_validate_json(path.read_bytes())
         except (FileNotFoundError, ValidationError):
             return cls()
 
     def save(self, path: Path) -> None:
-        draft = path.with_suffix(".draft")
-        draft.write_text(self.model_dump_json(), "utf-8")
-        draft.replace(path)
+        save_durably(path, self.model_dump_json())

@@ -13,26 +13,27 @@ GIVEN = "refs/pr-monitor"  # Under this, a workspace keeps a ref to each commit 
 
 
 def changed_files(git: Git) -> list[str]:
-    """Those that differ from HEAD, with the untracked ones."""
+    """The files that differ from HEAD or are untracked."""
     options = ("--no-renames", "--ignore-submodules=none", "--untracked-files=all")
     return [entry[3:] for entry in split(git("status", "--porcelain", "-z", *options))]
 
 
 def unfinished_files(git: Git) -> str | None:
+    """The unfinished work in the working tree, in words, or None."""
     if git.is_mid_operation():
         return "a merge or rebase under way"
     if changed_files(git):
         return "changed files"
-    if any(not entry.startswith("H") for entry in split(git("ls-files", "-v", "-z"))):
+    if any(not entry.startswith("H") for entry in split(git("ls-files", "-v", "-z"))):  # Such as skip-worktree.
         return "files that git overlooks"
     return None
 
 
 def unfinished_history(git: Git, pushed: Iterable[str] = ()) -> str | None:
-    """`pushed` are commits that the remote is known to have had."""
+    """The unfinished work in `.git`, in words, or None. `pushed` are commits that the remote is known to have had."""
     if git.resolve("refs/stash"):
         return "a stash"
-    if any((tree / "gitdir").exists() and _is_there(tree) for tree in git.own_git_dir().glob("worktrees/*")):
+    if any(_worktree_exists(entry) for entry in git.own_git_dir().glob("worktrees/*")):
         return "a worktree of its own"
     if has_unpushed(git, pushed, "--all"):
         return "unpushed commits"
@@ -49,7 +50,7 @@ def has_unpushed(git: Git, pushed: Iterable[str], *tips: str) -> bool:
 
 
 def mark_as_given(git: Git) -> None:
-    """For a repository that holds nothing of its own: remember its HEAD, branches and tags as safe to lose."""
+    """Remember HEAD, the branches and the tags as safe to lose. The repository must hold nothing of its own."""
     wanted = set(git("for-each-ref", "--format=%(objectname)", "refs/heads", "refs/tags").split())
     wanted.update(filter(None, [git.resolve("HEAD")]))
     present = set(git("for-each-ref", "--format=%(objectname)", GIVEN).split())
@@ -61,12 +62,18 @@ def mark_as_given(git: Git) -> None:
 
 
 def set_aside(git: Git, destination: Path) -> bool:
-    """Copy the changed files there, and undo the changes. Says whether there were any."""
-    changed = [] if git.is_mid_operation() else changed_files(git)
-    if not changed or {git.folder / name for name in changed} & {each.folder for each in git.checked_out_submodules()}:
+    """Copy the changed files to `destination`, and undo the changes. Returns whether it did.
+
+    An unfinished merge and a changed submodule are left alone, since a copy of the files would not save them.
+    """
+    if git.is_mid_operation() or not (changed := changed_files(git)):
+        return False
+    submodules = {submodule.folder for submodule in git.checked_out_submodules()}
+    if any(git.folder / name in submodules for name in changed):
         return False
     for name in changed:
-        source, copy = git.folder / name, destination / name
+        source = git.folder / name
+        copy = destination / name
         copy.parent.mkdir(parents=True, exist_ok=True)
         if source.is_dir() and not source.is_symlink():
             shutil.copytree(source, copy, symlinks=True, dirs_exist_ok=True)
@@ -83,7 +90,7 @@ def discard_changes(git: Git) -> None:
 
 
 def fingerprint(folder: Path) -> str:
-    """Changes when anybody commits, edits or adds anything. Empty if the folder cannot be read."""
+    """A hash that changes when anybody commits, edits or adds anything. Empty if the folder cannot be read."""
     try:
         state: list[object] = [Git(folder)("rev-parse", "HEAD")]
         for name in changed_files(Git(folder)):
@@ -93,5 +100,7 @@ def fingerprint(folder: Path) -> str:
     return hashlib.sha256(ascii(state).encode()).hexdigest()[:16]
 
 
-def _is_there(worktree_entry: Path) -> bool:
-    return (worktree_entry / (worktree_entry / "gitdir").read_text(errors="surrogateescape").strip()).exists()
+def _worktree_exists(entry: Path) -> bool:
+    """`entry` is a folder in `.git/worktrees`, which stays when its worktree is deleted."""
+    pointer = entry / "gitdir"
+    return pointer.exists() and (entry / pointer.read_text(errors="surrogateescape").strip()).exists()

@@ -12,7 +12,7 @@ from typing import IO
 from enqueue.process_table import all_processes, works_in
 from enqueue.programs import ProgramFailed, output_of
 from worker.workspace.git import SLOW, Git, split
-from worker.workspace.local_files import exclude, remove
+from worker.workspace.local_files import DEFAULT_HOOKS, exclude, remove
 from worker.workspace.state import State
 from worker.workspace.unfinished import discard_changes, has_unpushed, set_aside, unfinished_files, unfinished_history
 
@@ -39,7 +39,11 @@ class Workspace:
 
     @contextmanager
     def locked(self, briefly: bool = False) -> Iterator[bool]:
-        """Whether we have it to ourselves. We wait for whoever has it briefly, but not for a run."""
+        """Try to lock the workspace, and yield whether that worked.
+
+        Every holder has `use.lock`. One that is here `briefly` also keeps `queue.lock`, for which others wait. So we
+        wait for a brief holder, such as the tidier, but never for a run.
+        """
         self.notes.mkdir(mode=0o700, parents=True, exist_ok=True)
         with (self.notes / "queue.lock").open("a") as queue, (self.notes / "use.lock").open("a") as use:
             ours = _lock(queue, patience=10) and _lock(use, patience=0)
@@ -52,13 +56,15 @@ class Workspace:
         return any(works_in(process, self.path) for process in all_processes())
 
     def inspect(self, pushed: Iterable[str] = ()) -> str | None:
-        """What it holds that exists nowhere else. If it is broken and holds nothing, it is emptied."""
-        state, started = self.state, time.time()
+        """Return, in words, the work that exists only here. A broken workspace that holds none is emptied."""
+        state = self.state
+        started = time.time()
         if state.phase == "empty":
             return None
         try:
             self._require_repository()
-            pushed = [*pushed, *(self.git.past_values(state.tracking_ref) if state.tracking_ref else [])]
+            if state.tracking_ref:
+                pushed = [*pushed, *self.git.past_values(state.tracking_ref)]
             if state.phase == "ready":
                 holds = unfinished_history(self.git, pushed) or unfinished_files(self.git)
             else:  # Its files, tags and submodules are ours, and may be half in place.
@@ -81,31 +87,24 @@ class Workspace:
         return True
 
     def remove_stale_locks(self) -> None:
-        """Left by a git that was killed. Nothing else is in the workspace while we have it."""
+        """Delete what a killed git left behind. No other git runs here while we hold the workspace."""
         for lock in (*self.path.glob(".git/*.lock"), *self.path.glob(".git/refs/**/*.lock")):
             lock.unlink()
 
     def has_hooks(self) -> bool:
-        hooks = self.path / dict(self.git.config()).get("core.hookspath", ".git/hooks")
+        """Whether a merge and its push would run any hook."""
+        hooks = self.path / dict(self.git.config()).get("core.hookspath", DEFAULT_HOOKS)
         return any(os.access(hooks / name, os.X_OK) for name in ("pre-merge-commit", "commit-msg", "pre-push"))
 
     def run_post_checkout_hook(self, environment: Mapping[str, str], timeout: float) -> None:
-        """Held back until all of the workspace is in place. As in git itself, its failure undoes nothing."""
-        command = (
-            "git",
-            "hook",
-            "run",
-            "--ignore-missing",
-            "post-checkout",
-            "--",
-            "0" * 40,
-            self.git("rev-parse", "HEAD"),
-        )
+        """Call this once the whole workspace is in place. As in git itself, the hook's failure undoes nothing."""
+        command = ("git", "hook", "run", "--ignore-missing", "post-checkout")
+        as_after_a_clone = ("0" * 40, self.git("rev-parse", "HEAD"), "1")
         with suppress(ProgramFailed):
-            output_of(*command, "1", cwd=self.path, environment=environment, timeout=timeout)
+            output_of(*command, "--", *as_after_a_clone, cwd=self.path, environment=environment, timeout=timeout)
 
-    def absorb_setup(self) -> None:
-        """What the set-up made stays, and is kept out of commits. What it changed is put back."""
+    def clean_up_after_setup(self) -> None:
+        """Have git ignore the files that `setup_command` made, and undo its changes to tracked files."""
         made = split(self.git("ls-files", "-z", "--others", "--directory", "--exclude-standard"))
         exclude(self.git, made)
         kept = [name for name in self.state.generated if (self.path / name).exists()]
@@ -113,11 +112,11 @@ class Workspace:
         discard_changes(self.git)
 
     def hand_over(self) -> None:
-        """From here on, any change in it is somebody's work."""
+        """Mark the workspace as ready. From here on, any change in it is somebody's work."""
         self.update(phase="ready", inspected_at=0)
 
     def set_aside_leftovers(self, destination: Path) -> bool:
-        """After a run that did its job, move what it left uncommitted. Says whether there was any."""
+        """After a run that did its job, move away what it left uncommitted. Returns whether anything was moved."""
         with self.locked(briefly=True) as ours, suppress(ProgramFailed):
             if ours and self.state.phase == "ready":
                 self.update(inspected_at=0, holds=None)
@@ -125,7 +124,7 @@ class Workspace:
         return False
 
     def empty(self) -> None:
-        """The note comes first, so that half a workspace is never taken for a whole one."""
+        """Delete the clone. The state is saved first, so that half a workspace is never taken for a whole one."""
         State(phase="empty", key=self.state.key, used_at=time.time()).save(self.notes / "state.json")
         for config in self.notes.glob("*.config"):
             config.unlink()
@@ -140,8 +139,8 @@ class Workspace:
         """Whether it has a newer working file, or a newer commit."""
         for parent, folders, files in os.walk(self.path):
             if parent == str(self.path / ".git"):
-                folders[:], files = {"logs", "modules", "worktrees"}.intersection(folders), []
-            if any(os.lstat(os.path.join(parent, name)).st_ctime > moment for name in files):
+                folders[:] = {"logs", "modules", "worktrees"}.intersection(folders)  # A commit shows in these.
+            elif any(os.lstat(os.path.join(parent, name)).st_ctime > moment for name in files):
                 return True
         return False
 
