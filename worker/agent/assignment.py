@@ -9,8 +9,8 @@ _VARIABLE = "PR_MONITOR_ASSIGNMENT"
 
 @dataclass(frozen=True)
 class Assignment:
-    id: str  # The same for each attempt.
-    key: str  # Of the PR.
+    id: str  # Stays the same when the run is resumed.
+    key: str  # The ledger's key for the PR.
     kind: str  # The one kind of post that it may make.
     head: str
 

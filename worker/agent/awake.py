@@ -27,9 +27,8 @@ def staying_awake() -> Iterator[None]:
             yield
         finally:
             if status := inhibitor.poll():
-                log.info(
-                    "The machine was not kept awake: %s ended with status %d.", _INHIBITORS[sys.platform][0], status
-                )
+                program = _INHIBITORS[sys.platform][0]
+                log.info("The machine was not kept awake: %s ended with status %d.", program, status)
             inhibitor.kill()  # It may still be waiting for the system's answer.
 
 
@@ -43,5 +42,5 @@ def _start_inhibitor() -> subprocess.Popen[bytes] | None:
             stderr=subprocess.DEVNULL,
             start_new_session=True,  # With a terminal, systemd-inhibit may ask for a password.
         )
-    except (KeyError, OSError):  # There is none, as in a container.
+    except (KeyError, OSError):  # This system has no inhibitor, as in a container.
         return None

@@ -39,10 +39,11 @@ class Harness:
 def built_in_harness(
     workspace: Workspace, environment: dict[str, str], settings: Settings, checkout_git_dir: Path
 ) -> Iterator[Harness]:
-    """`environment` is a run's, with all that `post` needs."""
+    """Prepare the workspace and Claude Code's settings. `environment` must have all that `post` needs."""
     exclude(workspace.git, [REPORT_FILE])
     (workspace.path / REPORT_FILE).unlink(missing_ok=True)
-    claude_settings, settings_file = carried_over(workspace.path), workspace.notes / "claude.json"
+    claude_settings = carried_over(workspace.path)
+    settings_file = workspace.notes / "claude.json"
     arguments = [
         *("--plugin-dir", str(PLUGIN), "--settings", str(settings_file), "--permission-mode", "acceptEdits"),
         # `--restricted` reads no other settings, and keeps the file tools inside the workspace.
@@ -51,26 +52,42 @@ def built_in_harness(
     harness = Harness(environment, arguments)
     with ExitStack() as stack:
         if settings.sandbox:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="prm-", ignore_cleanup_errors=True)))
-            folder = folder.resolve()  # The sandbox's rules name real paths, and a Mac's /var and /tmp are links.
-            cache, scratch, box = cache_of(workspace), folder / "tmp", folder / "mailbox"
-            scratch.mkdir()
-            exclude(workspace.git, [*PLACEHOLDERS.split(), ".claude/"])
-            inside = sandbox_environment(environment, cache) | copy_registry_settings(folder, cache)
-            inside |= stack.enter_context(git_config.sealed(workspace.git, workspace.notes, folder / "gitconfig"))
-            inside |= {mailbox.VARIABLE: str(box), "CLAUDE_CODE_TMPDIR": str(scratch)}
-            stack.enter_context(
-                mailbox.serving(box, workspace.path, environment, lambda: git_config.unsealed(workspace.notes))
-            )
+            sandbox = stack.enter_context(_sandbox(workspace, environment))
             claude_settings["sandbox"] = sandbox_settings(
                 settings,
-                variables=[*inside, *claude_settings["env"]],
-                writable=[workspace.path, cache, box / "requests"],
+                variables=[*sandbox.environment, *claude_settings["env"]],
+                writable=sandbox.writable,
                 readable=git_config.switch_files(workspace.notes),
                 hidden=[checkout_git_dir / "config"],
             )
-            harness = Harness(inside, [*arguments, "--add-dir", str(scratch)], _ABOUT_THE_SANDBOX)
+            harness = Harness(sandbox.environment, [*arguments, "--add-dir", str(sandbox.scratch)], _ABOUT_THE_SANDBOX)
         settings_file.touch(mode=0o600)
         settings_file.write_text(json.dumps(claude_settings))
         stack.callback(settings_file.unlink)
         yield harness
+
+
+@dataclass(frozen=True)
+class _Sandbox:
+    environment: dict[str, str]
+    scratch: Path  # The agent's $TMPDIR.
+    writable: list[Path]
+
+
+@contextmanager
+def _sandbox(workspace: Workspace, environment: dict[str, str]) -> Iterator[_Sandbox]:
+    """Make the sandbox's folders, hide git's credentials, and answer the agent's `findings` and `post`."""
+    with tempfile.TemporaryDirectory(prefix="prm-", ignore_cleanup_errors=True) as name:
+        folder = Path(name).resolve()  # The sandbox's rules name real paths, and a Mac's /var and /tmp are links.
+        cache = cache_of(workspace)
+        mailbox_folder = folder / "mailbox"
+        scratch = folder / "tmp"
+        scratch.mkdir()
+        exclude(workspace.git, [*PLACEHOLDERS, ".claude/"])
+        inside = sandbox_environment(environment, cache) | copy_registry_settings(folder, cache)
+        inside |= {mailbox.VARIABLE: str(mailbox_folder), "CLAUDE_CODE_TMPDIR": str(scratch)}
+        with (
+            git_config.sealed(workspace.git, workspace.notes, folder / "gitconfig") as git_variables,
+            mailbox.serving(mailbox_folder, workspace.path, environment, lambda: git_config.unsealed(workspace.notes)),
+        ):
+            yield _Sandbox(inside | git_variables, scratch, [workspace.path, cache, mailbox_folder / "requests"])

@@ -8,9 +8,9 @@ from typing import Any
 from enqueue.errors import Problem
 
 Json = dict[str, Any]
-# These choose the model and the way to it. They are not taken from the branch's own settings.
+# With `env`, these choose the model and its provider. They are never taken from the branch's own settings.
 _PERSONAL = (
-    *("env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "otelHeadersHelper"),
+    *("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "otelHeadersHelper"),
     *("model", "modelOverrides", "effortLevel", "attribution", "includeCoAuthoredBy", "language"),
 )
 
@@ -20,7 +20,7 @@ def claude_home() -> Path:
 
 
 def read_settings(top: Path) -> dict[Path, Json]:
-    """The user's, the project's and the local ones, as far as they exist."""
+    """The user's, the project's and the local settings, by the path of each file that exists."""
     found = {}
     for path in (claude_home() / "settings.json", top / ".claude/settings.json", top / ".claude/settings.local.json"):
         try:
@@ -40,15 +40,20 @@ def listed(settings: Json, *keys: str) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
+def table(settings: Json, key: str) -> Json:
+    """The object under this key, or an empty one if it is missing or of another type."""
+    value = settings.get(key)
+    return value if isinstance(value, dict) else {}
+
+
 def carried_over(top: Path) -> Json:
-    """Their deny rules, hooks and provider. Nothing that allows more, so no setting of theirs opens the sandbox."""
+    """The person's deny rules, hooks and provider. Nothing that allows more, so none can open the sandbox."""
     kept: Json = {"permissions": {"deny": []}, "hooks": {}, "env": {}}
     for path, settings in read_settings(top).items():
         kept["permissions"]["deny"] += listed(settings, "permissions", "deny")
-        for event in settings.get("hooks") or {}:
-            kept["hooks"][event] = [*kept["hooks"].get(event, []), *listed(settings, "hooks", event)]
+        for event in table(settings, "hooks"):
+            kept["hooks"].setdefault(event, []).extend(listed(settings, "hooks", event))
         if path != top / ".claude/settings.json":
-            kept |= {key: settings[key] for key in _PERSONAL if key in settings} | {
-                "env": kept["env"] | settings.get("env", {})
-            }
+            kept["env"] |= table(settings, "env")
+            kept |= {key: settings[key] for key in _PERSONAL if key in settings}
     return kept

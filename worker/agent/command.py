@@ -23,7 +23,7 @@ _PARENT_SESSION = ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOI
 
 
 def skill_of(kind: TaskKind, settings: Settings) -> str | None:
-    """None where the user has set another agent than Claude Code."""
+    """The skill that Claude Code runs for this kind of task. None if the user has set another agent."""
     return None if AGENTS[kind].own_command(settings) else AGENTS[kind].skill
 
 
@@ -43,13 +43,13 @@ def command(run: Run, pr: int, settings: Settings, harness: Harness) -> list[str
 
 
 def own_skill_harness(environment: dict[str, str], settings: Settings) -> Harness:
-    """The skill's grants hold and nothing is asked, whatever mode the person's settings start Claude Code in."""
+    """For the team's own skills: their grants hold and nothing is asked, whatever the person's default mode."""
     has_a_mode = any(word.startswith(("--permission-mode", "--dangerously-skip")) for word in settings.agent_args)
     return Harness(environment, [] if has_a_mode else ["--permission-mode", "dontAsk"])
 
 
 def search_path() -> str:
-    """Ours comes last, so that skills find `pr-monitor` and nothing of the user's is shadowed.
+    """The PATH for agents. Our own folder comes last, so that skills find `pr-monitor` and nothing is shadowed.
 
     A relative entry would be looked up in the PR's worktree, and so let a branch choose what `claude` is.
     """
@@ -57,15 +57,19 @@ def search_path() -> str:
 
 
 def base_environment(repo: Repo) -> dict[str, str]:
-    """For agents, hooks and `setup_command`."""
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(_PARENT_SESSION) and k not in GIT_LOCATORS}
+    """The variables for agents, hooks and `setup_command`."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not (name.startswith(_PARENT_SESSION) or name in GIT_LOCATORS)
+    }
     # Left to itself, gh prefers a remote named `upstream`, and would comment on that repository's PR.
     this_repo = {"GH_REPO": f"{repo.host}/{repo.slug}"} if repo.forge == "github" else {}
     return inherited | this_repo | {"PATH": search_path()}
 
 
 def claude_variables(settings: Settings) -> dict[str, str]:
-    longest_command = str(int(settings.agent_idle_timeout * 950))  # In ms: just under the idle time-out.
+    longest_command = str(int(settings.agent_idle_timeout * 950))  # 95% of the idle time-out, in ms.
     return {
         "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # A background task's second turn loses the skill's tools.
         "BASH_DEFAULT_TIMEOUT_MS": longest_command,
@@ -74,5 +78,5 @@ def claude_variables(settings: Settings) -> dict[str, str]:
 
 
 def _located(program: str) -> str:
-    """On the service's own PATH, since the agent's begins with the workspace's tools."""
+    """Find a program on the service's own PATH, since the agent's begins with the workspace's tools."""
     return program if os.sep in program else shutil.which(program, path=search_path()) or program

@@ -14,7 +14,9 @@ import sys
 from contextlib import suppress
 
 _PR_SET_CHILD_SUBREAPER = 36
-_NICE_STEP, _NICE_MARK = 5, 1  # zsh adds 5 for a background job, and `nice` adds 10. So the marks are 1, 6, 11 and 16.
+# zsh adds 5 for a background job, and `nice` adds 10. So the marked values are 1, 6, 11 and 16.
+_NICE_STEP = 5
+_NICE_MARK = 1
 COULD_NOT_START = 127
 
 
@@ -23,14 +25,15 @@ def is_marked(nice: int) -> bool:
 
 
 def main() -> None:
-    report, command = int(sys.argv[1]), sys.argv[2:]
-    os.set_inheritable(report, False)
+    status_pipe = int(sys.argv[1])
+    command = sys.argv[2:]
+    os.set_inheritable(status_pipe, False)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     else:
         with suppress(OSError):
             os.nice((_NICE_MARK - os.getpriority(os.PRIO_PROCESS, 0)) % _NICE_STEP)
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in (signal.SIGTERM, signal.SIGINT):  # Not SIG_IGN, which the agent would inherit.
         signal.signal(number, lambda *_: None)
     try:
         agent = os.posix_spawnp(command[0], command, os.environ, setsigdef=[signal.SIGPIPE, signal.SIGXFSZ])
@@ -39,14 +42,14 @@ def main() -> None:
             f"{command[0]} could not start: {error.strerror}. Check the service's PATH with: pr-monitor doctor",
             flush=True,
         )
-        os.write(report, b"%d" % COULD_NOT_START)
+        os.write(status_pipe, b"%d" % COULD_NOT_START)
         return
     with suppress(ChildProcessError):
         while True:
             child, status = os.wait()
             if child == agent:
                 with suppress(BrokenPipeError):
-                    os.write(report, b"%d" % os.waitstatus_to_exitcode(status))
+                    os.write(status_pipe, b"%d" % os.waitstatus_to_exitcode(status))
 
 
 if __name__ == "__main__":

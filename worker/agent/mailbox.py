@@ -15,6 +15,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from enqueue.errors import Problem
+from enqueue.files import save_durably
 
 VARIABLE = "PR_MONITOR_MAILBOX"
 LARGEST_REPORT = 8 * 2**20
@@ -23,8 +24,9 @@ _COMMANDS = ("findings", "post")
 
 def ask_service(words: list[str], report: str = "") -> int:
     """Have the command run outside the sandbox. Prints what it printed, and returns its exit status."""
-    mailbox, name = Path(os.environ[VARIABLE]), f"{uuid.uuid4().hex}.json"
-    _put(mailbox / "requests" / name, {"words": words, "report": report})
+    mailbox = Path(os.environ[VARIABLE])
+    name = f"{uuid.uuid4().hex}.json"
+    save_durably(mailbox / "requests" / name, json.dumps({"words": words, "report": report}))
     while not (mailbox / "replies" / name).exists():
         if not mailbox.exists():
             raise Problem("the run that this belongs to has ended")
@@ -39,7 +41,10 @@ def ask_service(words: list[str], report: str = "") -> int:
 def serving(
     mailbox: Path, folder: Path, environment: Mapping[str, str], unsealed: Callable[[], AbstractContextManager[None]]
 ) -> Iterator[None]:
-    """The sandbox may write to `requests`, and only read `replies`. The commands are processes of the run."""
+    """Answer requests in a thread, by running each command in `folder` with git's config `unsealed`.
+
+    The sandbox may write to `requests`, and only read `replies`.
+    """
     for name in ("requests", "replies"):
         (mailbox / name).mkdir(parents=True)
     stopping = threading.Event()
@@ -48,7 +53,8 @@ def serving(
         while not stopping.wait(0.05):
             for request in sorted(mailbox.glob("requests/*.json")):
                 with suppress(OSError), unsealed():
-                    _put(mailbox / "replies" / request.name, _answer(request, folder, environment, stopping))
+                    reply = _answer(request, folder, environment, stopping)
+                    save_durably(mailbox / "replies" / request.name, json.dumps(reply))
 
     server = threading.Thread(target=serve, daemon=True)
     server.start()
@@ -61,11 +67,13 @@ def serving(
 
 def _answer(path: Path, folder: Path, environment: Mapping[str, str], stopping: threading.Event) -> dict[str, object]:
     try:
+        # The agent could have put a link or a named pipe there.
         with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
             request = json.loads(file.read(8 * LARGEST_REPORT))
         command, *arguments = map(str, request["words"])
         # No option can name a file or a folder, since those would be read outside the sandbox.
-        if stopping.is_set() or command not in _COMMANDS or any(w.startswith("-") and w != "--json" for w in arguments):
+        has_other_option = any(word.startswith("-") and word != "--json" for word in arguments)
+        if stopping.is_set() or command not in _COMMANDS or has_other_option:
             raise ValueError("it is not allowed")
         report = ["--report", "-"] if command == "post" else []
         # -E and -P keep a project's own `worker` package from shadowing ours.
@@ -77,9 +85,3 @@ def _answer(path: Path, folder: Path, environment: Mapping[str, str], stopping: 
     finally:
         path.unlink(missing_ok=True)
     return {"status": done.returncode, "output": os.fsdecode(done.stdout), "errors": os.fsdecode(done.stderr)}
-
-
-def _put(path: Path, message: Mapping[str, object]) -> None:
-    draft = path.with_suffix(".part")
-    draft.write_text(json.dumps(message), "ascii")
-    draft.rename(path)

@@ -22,63 +22,65 @@ from worker.agent import keeper
 
 # Claude Code reports its cost after SIGINT, but not after SIGTERM. Each signal comes with the seconds that it gets.
 _SIGNALS = [(signal.SIGINT, 2.5), (signal.SIGTERM, 3), (signal.SIGKILL, 3)]
-LONGEST_ENDING = 5.5  # Until SIGKILL.
+LONGEST_ENDING = 5.5  # The seconds from SIGINT to SIGKILL.
 # Found now, since an upgrade may take the package or its virtual environment away.
-_KEEPER, _PYTHON = Path(keeper.__file__).read_text("utf-8"), os.path.realpath(sys.executable)
+_KEEPER = Path(keeper.__file__).read_text("utf-8")
+_PYTHON = os.path.realpath(sys.executable)
 
 
 @dataclass
 class KeptProcess:
-    _report: int  # The pipe on which its keeper writes its exit status.
-    was_ended: bool = True  # By us.
+    _status_pipe: int  # The pipe on which its keeper writes its exit status.
+    exited_by_itself: bool = False
     status: int | None = None  # Stays None if we end it, or its keeper is killed.
 
     def has_exited(self, patience: float) -> bool:
-        if not select.select([self._report], [], [], patience)[0]:
+        if not select.select([self._status_pipe], [], [], patience)[0]:
             return False
-        written = os.read(self._report, 16)
-        self.status, self.was_ended = int(written) if written else None, False
+        written = os.read(self._status_pipe, 16)
+        self.status = int(written) if written else None
+        self.exited_by_itself = True
         return True
 
 
 @contextmanager
 def kept_process(words: list[str], folder: Path, environment: Mapping[str, str], log: Path) -> Iterator[KeptProcess]:
-    """A program that prints to `log`. On leaving, it is ended with all that it has started."""
+    """Run a program under a keeper, printing to `log`. On leaving, end it with all that it has started."""
     log.parent.mkdir(mode=0o700, exist_ok=True)
-    report, to_report = os.pipe()
-    with open(report):
-        with open(to_report), open(log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
+    read_end, write_end = os.pipe()
+    with open(read_end):  # Each end is opened only so that leaving the block closes it.
+        with open(write_end), open(log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
             try:
-                parent = subprocess.Popen(
-                    [_PYTHON, "-I", "-S", "-c", _KEEPER, str(to_report), *words],
+                keeper_process = subprocess.Popen(
+                    [_PYTHON, "-I", "-S", "-c", _KEEPER, str(write_end), *words],
                     cwd=folder,
                     env={**environment, RUN_VARIABLE: str(log), "PWD": str(folder)},
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
-                    pass_fds=[to_report],
+                    pass_fds=[write_end],
                     start_new_session=True,
                 )
             except OSError:
                 log.unlink()  # A log means that the program may have started.
                 raise
-        process = KeptProcess(report)
+        process = KeptProcess(read_end)
         try:
             yield process
         finally:
-            end_processes(log, folder, parent.pid, interrupt=process.status is None)
-            parent.kill()
-            parent.wait()
+            end_processes(log, folder, keeper_process.pid, interrupt=process.status is None)
+            keeper_process.kill()
+            keeper_process.wait()
 
 
 def end_processes(
     transcripts: Path, folder: Path | None = None, keeper_pid: int | None = None, interrupt: bool = True
 ) -> None:
-    """End the run that has this transcript, or every run that has one in this folder. They worked in `folder`.
+    """End the processes of one run, given its transcript, or of all runs, given the folder of transcripts.
 
-    What outlasts SIGKILL belongs to another user, or is stuck in the kernel.
+    `folder` is where they worked. What outlasts SIGKILL belongs to another user, or is stuck in the kernel.
     """
-    known = set[psutil.Process]()
+    known: set[psutil.Process] = set()  # A descendant stays ours once its parent has ended.
 
     def is_ours(process: psutil.Process) -> bool:
         if process in known or process.pid == keeper_pid:
@@ -88,7 +90,8 @@ def end_processes(
         return folder is not None and _is_marked_orphan(process) and works_in(process, folder)
 
     for number, patience in _SIGNALS if interrupt else _SIGNALS[1:]:
-        deadline, signalled = time.monotonic() + patience, set[psutil.Process]()
+        deadline = time.monotonic() + patience
+        signalled: set[psutil.Process] = set()
         while time.monotonic() < deadline:
             if not (processes := _with_descendants(is_ours)):
                 return
@@ -101,7 +104,8 @@ def end_processes(
 
 
 def _with_descendants(is_wanted: Callable[[psutil.Process], bool]) -> set[psutil.Process]:
-    found, children = [], dict[int, list[psutil.Process]]()
+    found = []
+    children: dict[int, list[psutil.Process]] = {}
     for process in all_processes():
         with suppress(*UNREADABLE):
             if process.pid != os.getpid() and process.status() != psutil.STATUS_ZOMBIE:

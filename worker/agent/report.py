@@ -10,7 +10,7 @@ from enqueue.ledger.events import Usage
 from enqueue.ledger.states import Outcome
 from worker.agent.transcript import Event, parts
 
-# The errors of a request that lie with the request. Any other lies with the provider or the account, and may pass.
+# These API errors are the request's fault. Any other is the provider's or the account's, and may be temporary.
 _OUR_OWN_ERRORS = ("invalid_request", "max_output_tokens", "model_not_found", "unknown")
 _REFUSING_STATUSES = (401, 402, 403, 408, 429)
 _SPEND_CAP = re.compile(r"(?i)usage limits?|spend(ing)? (limit|cap)|credit balance")  # These come as a plain 400.
@@ -18,27 +18,27 @@ _BEYOND_THE_SANDBOX = re.compile(
     r"(?i)docker\.sock|Docker daemon|\.s\.PGSQL\.\d+|mysqld?\.sock"
     r"|(localhost|127\.0\.0\.1)\S{0,3}.{0,24}\b(5432|3306|6379|27017)\b"
 )
-_SIGNALLED = (129, 130, 137, 143)
+_SIGNALLED = (129, 130, 137, 143)  # The exit statuses for SIGHUP, SIGINT, SIGKILL and SIGTERM.
 _STREAM_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _RESULT_TOKENS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
 @dataclass
 class AgentReport:
-    skill: str | None  # The one that the run needs, if the agent is Claude Code.
+    skill: str | None  # The skill that the run needs, if the agent is Claude Code.
     has_started: bool = False
     skill_missing: bool = False
-    session_missing: bool = False  # The one that it was told to resume.
-    result: Event | None = None  # Of the latest turn, once that has ended.
+    session_missing: bool = False  # Claude Code did not find the session that it was told to resume.
+    result: Event | None = None  # The last event of the latest turn, once that has ended.
     cost: float | None = None
     last_words: str = ""
-    refused: bool = False  # By the provider.
-    resets_at: float = 0
-    asked: bool = False
+    refused: bool = False  # The provider refused the latest request.
+    resets_at: float = 0  # When the usage limit that it hit will lift.
+    asked: bool = False  # It tried to ask a person a question.
     pushed: bool = False
-    denied: dict[str, bool] = field(default_factory=dict)  # By call: was it denied to the main agent?
+    denied: dict[str, bool] = field(default_factory=dict)  # Each denied call, and whether the main agent made it.
     lacked: str = ""  # What a command said when it met the sandbox's limits.
-    no_sandbox: bool = False
+    no_sandbox: bool = False  # The sandbox did not start.
     _subagent_calls: deque[str] = field(default_factory=lambda: deque(maxlen=1000))
     _counted_messages: deque[str] = field(default_factory=lambda: deque(maxlen=100))
     _own_tokens: int = 0
@@ -53,25 +53,31 @@ class AgentReport:
             self._add(event)
 
     def outcome(self, status: int | None) -> Outcome:
-        """For a run that left no new block. `status` is None where the agent's exit was not seen."""
+        """Why the run achieved nothing, if the forge shows that. `status` is None if the exit was not seen."""
         result = self.result or {}
         aborted = result.get("subtype") == "error_during_execution" and "abort" in str(result.get("terminal_reason"))
         killed = not result and (status is None or status < 0 or status in _SIGNALLED)
-        rules = [
-            (self.skill_missing, Outcome.NO_SKILL),
-            (self.refused or (self.resets_at and (result.get("is_error") or status)), Outcome.DEFERRED),
-            (aborted or killed or self.session_missing, Outcome.INTERRUPTED),
-            (result.get("is_error") or status, Outcome.FAILED),
-            (self.asked, Outcome.NEEDS_INPUT),
-            # A denial is not the cause if the agent got its work pushed all the same.
-            (result.get("num_turns") == 0 or (any(self.denied.values()) and not self.pushed), Outcome.DENIED),
-        ]
-        return next((outcome for applies, outcome in rules if applies), Outcome.NO_PROGRESS)
+        failed = result.get("is_error") or status
+        if self.skill_missing:
+            return Outcome.NO_SKILL
+        if self.refused or (self.resets_at and failed):
+            return Outcome.DEFERRED
+        if aborted or killed or self.session_missing:
+            return Outcome.INTERRUPTED
+        if failed:
+            return Outcome.FAILED
+        if self.asked:
+            return Outcome.NEEDS_INPUT
+        # A denial is not the cause if the agent got its work pushed all the same.
+        if result.get("num_turns") == 0 or (any(self.denied.values()) and not self.pushed):
+            return Outcome.DENIED
+        return Outcome.NO_PROGRESS
 
     def _add(self, event: Event) -> None:
         match event["type"], event.get("subtype"):
             case "system", "init":
-                self.result, self.has_started = None, True
+                self.has_started = True
+                self.result = None
                 names = {name.rpartition(":")[2] for name in event["slash_commands"]}  # A plugin's is `plugin:name`.
                 self.skill_missing = bool(self.skill) and self.skill not in names
             case "system", "vcs_state_changed":
@@ -84,8 +90,7 @@ class AgentReport:
             case "assistant", _:
                 self._add_message(event)
             case "user", _ if not self.lacked:
-                failures = (str(part["content"])[-4000:] for part in parts(event) if part.get("is_error"))
-                self.lacked = next((found[0] for found in map(_BEYOND_THE_SANDBOX.search, failures) if found), "")
+                self.lacked = _what_the_sandbox_withheld(event)
             case "result", _:
                 self._add_result(event)
             case "text", _ if not self.result:
@@ -103,14 +108,13 @@ class AgentReport:
             self._own_tokens += sum(int(message["usage"].get(name) or 0) for name in _STREAM_TOKENS)
 
     def _add_result(self, event: Event) -> None:
-        self.result, errors = event, "; ".join(event.get("errors") or [])
+        errors = "; ".join(event.get("errors") or [])
+        self.result = event
         self.no_sandbox = str(event.get("startup_failure_reason")).startswith("sandbox")
         self.session_missing = errors.startswith("No conversation found")
         self.last_words = str(event.get("result") or errors or self.last_words)
         for denial in event.get("permission_denials") or []:
-            given = denial.get("tool_input") or {}
-            about = next((f"({str(given[key])[:200]})" for key in ("command", "file_path", "url") if key in given), "")
-            call = f"{denial['tool_name']}{about}"
+            call = _describe_call(denial)
             self.denied[call] = self.denied.get(call) or denial.get("tool_use_id") not in self._subagent_calls
         if math.isfinite(cost := float(event["total_cost_usd"])):
             self.cost = max(cost, self.cost or 0)  # It is cumulative.
@@ -119,9 +123,27 @@ class AgentReport:
 
 
 def _is_refusal(event: Event) -> bool:
-    """Only an event that Claude Code marks as an error is looked at, since agents quote such messages."""
+    """Whether the provider refused. Only events marked as errors count, since agents quote such messages."""
     if not event.get("error"):
         return False
-    status, said = event.get("api_error_status") or 0, " ".join(str(part.get("text")) for part in parts(event))
-    is_known_to_pass = status in _REFUSING_STATUSES or status >= 500 or bool(_SPEND_CAP.search(said))
-    return is_known_to_pass or event["error"] not in _OUR_OWN_ERRORS
+    status = event.get("api_error_status") or 0
+    said = " ".join(str(part.get("text")) for part in parts(event))
+    is_temporary = status in _REFUSING_STATUSES or status >= 500 or bool(_SPEND_CAP.search(said))
+    return is_temporary or event["error"] not in _OUR_OWN_ERRORS
+
+
+def _what_the_sandbox_withheld(event: Event) -> str:
+    """The words by which a failed command names Docker or a local database, if one does."""
+    for part in parts(event):
+        if part.get("is_error") and (found := _BEYOND_THE_SANDBOX.search(str(part["content"])[-4000:])):
+            return found[0]
+    return ""
+
+
+def _describe_call(denial: Event) -> str:
+    """Such as `Bash(npm test)`."""
+    given = denial.get("tool_input") or {}
+    for key in ("command", "file_path", "url"):
+        if key in given:
+            return f"{denial['tool_name']}({str(given[key])[:200]})"
+    return str(denial["tool_name"])

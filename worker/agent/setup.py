@@ -20,7 +20,7 @@ def run_setup(
     timeout: float,
     called_off: Callable[[], object],
 ) -> str | None:
-    """None if it succeeded. Otherwise how it ended, with its last lines."""
+    """Returns None if it succeeded. Otherwise the words for how it ended, with its last lines."""
     deadline = time.monotonic() + timeout
     with kept_process(words, folder, environment, log) as process:
         while not process.has_exited(patience=0.2):

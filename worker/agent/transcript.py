@@ -29,10 +29,12 @@ class Tail:
     """Reads on from where it stopped. A line that is not a JSON object comes as `{"type": "text"}`."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.position, self._skipping = path, 0, False
+        self.path = path
+        self.position = 0
+        self._is_mid_line = False  # In a line that is too long, and is being skipped.
 
     def events(self, final: bool = False) -> Iterator[Event]:
-        """With `final`, a last line without a line end is whole, too."""
+        """The new events. An unfinished last line is left for the next call, unless this one is `final`."""
         if not self.path.exists():
             return
         with self.path.open("rb") as file:
@@ -42,7 +44,8 @@ class Tail:
                 if not whole and len(line) < LONGEST_LINE and not final:
                     return
                 self.position += len(line)
-                skip, self._skipping = self._skipping or len(line) == LONGEST_LINE, not whole
+                skip = self._is_mid_line or len(line) == LONGEST_LINE
+                self._is_mid_line = not whole
                 if not skip and line.strip():
                     yield _parse(line)
 

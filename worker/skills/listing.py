@@ -13,6 +13,7 @@ from worker.policy.commit_findings import id_of_check
 from worker.policy.finding import Finding
 from worker.policy.logs import around_the_failure
 from worker.policy.posts import read_post
+from worker.policy.pull import CiCheck
 from worker.policy.reading import Reading
 from worker.policy.review_findings import answers_to_last_review, findings_of
 from worker.skills.open_findings import open_findings
@@ -27,7 +28,7 @@ def as_json(target: Target) -> str:
     listing = {
         "head": reading.pull.head,
         "base": f"{target.checkout.remote}/{reading.pull.base}",
-        "summary": post.summary if post and post.items else None,  # Without a list, it is the finding.
+        "summary": post.summary if post and post.items else None,  # With no items, the summary is itself the finding.
         "findings": list(map(asdict, findings)),
         "answers": list(map(asdict, answers_to_last_review(reading))),
     }
@@ -43,10 +44,10 @@ def as_lines(target: Target) -> Iterator[str]:
         raise Problem(f"no review of {target} counts; to see why: pr-monitor explain {target.quoted}")
     sections = []
     if review:
-        block, post = review.block, read_post(review.comment, reading.pull.comments)
-        sections.append(
-            (f"{block.phase} of {block.head_sha} by {review.comment.author}: {block.verdict}", post.summary)
-        )
+        block = review.block
+        post = read_post(review.comment, reading.pull.comments)
+        title = f"{block.phase} of {block.head_sha} by {review.comment.author}: {block.verdict}"
+        sections.append((title, post.summary))
         sections += [(_heading(each), each.text) for each in findings_of(review, reading) if post.items]
     answers = answers_to_last_review(reading)
     sections += [(f"The answer to {each.id}: {each.outcome or 'see below'}", each.text) for each in answers]
@@ -56,21 +57,26 @@ def as_lines(target: Target) -> Iterator[str]:
 
 
 def _with_logs(target: Target) -> tuple[Reading, list[Finding]]:
+    """The open findings, with an excerpt of its log added to each of the first few failed checks."""
     reading, findings = open_findings(target)
     checks = {id_of_check(check, reading.pull, reading.answers): check for check in reading.ci.checks}
-    logs = {}
-    for finding in [finding for finding in findings if finding.source == "ci"][:MOST_LOGS]:
-        try:
-            logs[finding.id] = around_the_failure(context().forge(target.checkout).check_log(checks[finding.id]))
-        except ForgeError as error:
-            logs[finding.id] = plain(f"Its log could not be read: {error}")
-    return reading, [
-        replace(each, text=f"{each.text}\n\n{logs[each.id]}") if logs.get(each.id) else each for each in findings
-    ]
+    ci_indexes = [index for index, finding in enumerate(findings) if finding.source == "ci"]
+    for index in ci_indexes[:MOST_LOGS]:
+        finding = findings[index]
+        if log := _log_excerpt(target, checks[finding.id]):
+            findings[index] = replace(finding, text=f"{finding.text}\n\n{log}")
+    return reading, findings
+
+
+def _log_excerpt(target: Target, check: CiCheck) -> str:
+    try:
+        return around_the_failure(context().forge(target.checkout).check_log(check))
+    except ForgeError as error:
+        return plain(f"Its log could not be read: {error}")
 
 
 def _heading(finding: Finding) -> str:
-    place = ":".join(str(part) for part in (finding.path, finding.line) if part)
-    return (
-        f"{finding.id} by {finding.author}{f', at {place}' if place else ''}{'' if finding.blocking else ' (optional)'}"
-    )
+    heading = f"{finding.id} by {finding.author}"
+    if place := ":".join(str(part) for part in (finding.path, finding.line) if part):
+        heading += f", at {place}"
+    return heading if finding.blocking else f"{heading} (optional)"

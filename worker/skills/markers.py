@@ -13,17 +13,19 @@ _DIVIDER = "^={7}\r?$"  # It may also underline a heading, so it is looked for o
 @dataclass(frozen=True)
 class MarkerCheck:
     git: Git
-    base: str
-    conflicted: list[str]
+    base: str  # The tracking ref of the PR's base.
+    conflicted: list[str]  # The files that conflict with it.
 
     def require_none_since(self, pushed: str) -> None:
-        """A file may hold as many as it does on the branch or on the base, as a test's sample would."""
+        """Refuse new markers. A file may keep as many as it has on the branch or the base, as in a test's sample."""
         changed = split(self.git("diff", "--name-only", "-z", "--no-textconv", f"-G{_MARKER}", pushed, "HEAD"))
-        parents, left = [pushed, *filter(None, [self.git.resolve(self.base)])], set[str]()
+        base = self.git.resolve(self.base)
+        parents = [pushed, base] if base else [pushed]
+        left: set[str] = set()
         for pattern, files in ((_MARKER, changed), (_DIVIDER, self.conflicted)):
             allowed = Counter[str]()
             for parent in parents:
-                allowed |= self._count(pattern, parent, files)
+                allowed |= self._count(pattern, parent, files)  # This keeps the larger count.
             left.update(self._count(pattern, "HEAD", files) - allowed)
         if left:
             raise Problem(
@@ -31,6 +33,7 @@ class MarkerCheck:
             )
 
     def _count(self, pattern: str, commit: str, files: list[str]) -> Counter[str]:
+        """How many lines of each file match."""
         if not files:
             return Counter()
         found = self.git.ask("grep", "-czE", pattern, commit, "--", *(f":(literal){name}" for name in files)) or ""

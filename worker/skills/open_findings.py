@@ -11,7 +11,8 @@ from worker.reader import read_only_blocks, with_feedback_and_ci, with_trial_mer
 
 
 def open_findings(target: Target) -> tuple[Reading, list[Finding]]:
-    forge, run = context().forge(target.checkout), Assignment.inherited()
+    forge = context().forge(target.checkout)
+    run = Assignment.inherited()
     kinds = _kinds_for(run, set(forge.settings.repairs))
     reading = with_feedback_and_ci(read_only_blocks(target), forge, needs_ci="ci" in kinds)
     if "conflicts" in kinds and reading.pull.mergeable == "conflicting" and not reading.pull.fork:
@@ -24,4 +25,8 @@ def _kinds_for(run: Assignment | None, auto_fix: set[str]) -> set[str]:
     """A person sees everything. An unattended agent gets CI and conflicts only where `auto_fix` says so."""
     if not run:
         return {"ci", "feedback", "conflicts"}
-    return {"repair": auto_fix, "fix": {"feedback"} | (auto_fix & {"ci"})}.get(run.kind, {"feedback"})
+    if run.kind == "repair":
+        return auto_fix
+    if run.kind == "fix" and "ci" in auto_fix:
+        return {"feedback", "ci"}
+    return {"feedback"}

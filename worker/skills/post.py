@@ -1,4 +1,7 @@
-"""All that a skill does to a PR: push, comment, reply, resolve, label. Each step first looks whether it is done."""
+"""All that a skill does to a PR: push, comment, reply, resolve and label.
+
+Each step first checks whether it has been done, so the command can be repeated after any failure.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -32,39 +35,46 @@ class Poster:
     def __init__(
         self, kind: PostKind, report: SkillReport, checkout: Checkout, folder: Path, run: Assignment | None
     ) -> None:
-        self.kind, self.report, self.checkout, self.git, self.run = kind, report, checkout, Git(folder), run
+        self.kind = kind
+        self.report = report
+        self.checkout = checkout
+        self.git = Git(folder)
+        self.run = run  # None if a person typed the skill.
         forge = context().forge(checkout)
         if not isinstance(forge, HttpForge):
             raise Problem("post cannot write through a forge script; use pr-monitor block with your own commands")
         self.forge = forge
 
     def post(self, number: int | None) -> Iterator[str]:
-        """Gives a line for each thing that the caller should know."""
+        """Yields a line for each thing that the caller should know."""
         target = Target(checkout=self.checkout, pr=number or self._find_or_open_pull())
-        answers = self.kind in ("fix", "repair")
-        reading, findings = open_findings(target) if answers else (read_only_blocks(target), [])
-        findings = [finding for finding in findings if self.kind == "fix" or finding.source != "review"]
+        has_answers = self.kind in ("fix", "repair")
+        reading, findings = open_findings(target) if has_answers else (read_only_blocks(target), [])
+        if self.kind == "repair":
+            findings = [finding for finding in findings if finding.source != "review"]
         pull = reading.pull
         if pull.state != "open":
             raise Problem(f"{target} is {pull.state}, so nothing was posted")
         head = self._reviewed_head(reading) if self.kind == "pr-review" else self.git("rev-parse", "HEAD")
 
         if posted := self._already_posted(reading, head):
-            label = self._label_of(posted, reading)
+            verdict = _standing_verdict(posted, reading)
         else:
-            if answers:
-                checks = self._checks(reading).items()
-                spent = [key for key, check in checks if not check.can_rerun or key.endswith(AFTER_A_RERUN)]
-                check_answers(self.report, findings, target.pr, cannot_rerun=spent)
+            if has_answers:
+                check_answers(self.report, findings, target.pr, cannot_rerun=_cannot_rerun(reading))
             if self.kind != "pr-review":
                 head = self._push(reading)
-            label = self._comment(reading, findings, head)
-        if answers:
-            yield from self._rerun_checks(reading) if head == pull.head else []  # A push starts them by itself.
+            verdict = self._comment(reading, findings, head)
+        if has_answers:
+            if head == pull.head:  # A push would have started the checks by itself.
+                yield from self._rerun_checks(reading)
             self._answer_threads(reading)
-        if label:
-            self.forge.set_status(pull, f"pr-status/{label}")
-        yield f"Posted the {self.kind} of {head[:7]}{f', and set pr-status/{label}' if label else ''}: {pull.url}"
+        done = f"Posted the {self.kind} of {head[:7]}"
+        if verdict:
+            label = f"pr-status/{_LABELS.get(verdict, verdict)}"
+            self.forge.set_status(pull, label)
+            done += f", and set {label}"
+        yield f"{done}: {pull.url}"
         if self.kind == "ship":
             yield send("enqueue", str(target.pr), str(self.git.folder), self.checkout.remote)
 
@@ -95,26 +105,23 @@ class Poster:
         return self.run.head if self.run else reading.pull.head
 
     def _key(self, head: str) -> str:
-        """The same when the command is repeated, even if the report has been reworded."""
+        """What identifies this post when the command is repeated. Rewording changes it only for a person's review."""
         if self.kind != "pr-review":
             return posts.short_hash(self.kind, head, sorted(answer.id for answer in self.report.answers))
         return posts.short_hash(self.kind, head, self.run.id if self.run else self.report.model_dump_json())
 
     def _already_posted(self, reading: Reading, head: str) -> Comment | None:
-        posted = next((each for each in reversed(reading.pull.comments) if posts.key_of(each) == self._key(head)), None)
+        key = self._key(head)
+        posted = next((comment for comment in reversed(reading.pull.comments) if posts.key_of(comment) == key), None)
         # A person may ship or review the same commit in the same words again, after the PR has moved on.
         may_be_meant_anew = self.kind in ("ship", "pr-review") and not self.run
-        is_newest = bool(reading.counted) and reading.counted[-1].comment is posted
-        return None if may_be_meant_anew and not is_newest else posted
-
-    def _label_of(self, posted: Comment, reading: Reading) -> str | None:
-        """None if it has no block, or a later step has set its own label."""
-        counted = reading.counted
-        verdict = counted[-1].block.verdict if counted and counted[-1].comment is posted else None
-        return verdict and _LABELS.get(verdict, verdict)
+        if posted and may_be_meant_anew and not _standing_verdict(posted, reading):
+            return None
+        return posted
 
     def _push(self, reading: Reading) -> str:
-        pull, local = reading.pull, self.git("branch", "--show-current")
+        pull = reading.pull
+        local = self.git("branch", "--show-current")
         if pull.fork:
             raise Problem("its head is in a fork, which post never pushes to")
         if not local or pull.branch not in (local, self._upstream(local)):
@@ -124,47 +131,46 @@ class Poster:
         pusher = Pusher(self.git, self.checkout.remote, pull.branch)
         pusher.require_committed(everything=bool(self.run))
         base = f"refs/remotes/{self.checkout.remote}/{pull.base}"
-        is_resolved = any(each.id.startswith("conflict-") and each.outcome == "fixed" for each in self.report.answers)
-        if is_resolved and not self.git.contains("HEAD", self.git.resolve(base) or base):
+        fixed = [answer.id for answer in self.report.answers if answer.outcome == "fixed"]
+        claims_a_resolution = any(key.startswith("conflict-") for key in fixed)
+        if claims_a_resolution and not self.git.contains("HEAD", self.git.resolve(base) or base):
             raise Problem(f"the conflict is not fixed until {pull.base} is merged; run git merge {base}, and commit")
         return pusher.push(sign=bool(self.run), markers=MarkerCheck(self.git, base, reading.conflicts or []))
 
     def _comment(self, reading: Reading, findings: list[Finding], head: str) -> str | None:
-        """Returns the label that goes with it."""
-        block, verdict = "", None
-        if self.kind == "pr-review" and head != reading.pull.head:
+        """Post the comment, less any parts that are already there. Returns its block's verdict, if it has a block."""
+        pull = reading.pull
+        if self.kind == "pr-review" and head != pull.head:
             raise Problem(f"the PR has moved on from {head[:7]}, so this review was not posted; stop here")
+        block = ""
+        verdict = None
         if self.kind != "repair":
-            phase, verdict = self._step(reading)
-            block = block_for(
-                reading.pull, reading.round, self.kind, phase, verdict, head, {"findings": self.report.counts}
-            )
-        attempts = {key: check.attempt for key, check in self._checks(reading).items()}
+            phase, verdict = self._phase_and_verdict(reading)
+            block = block_for(pull, reading.round, self.kind, phase, verdict, head, {"findings": self.report.counts})
+        attempts = {key: check.attempt for key, check in _failed_checks(reading).items()}
         post = self.report.as_post(findings, {"kind": self.kind, "head": head}, attempts)
-        *earlier, last = posts.compose(
-            post, self._key(head), self.forge.comment_limit, f"<!-- pm:{self.kind} -->", block
-        )
-        present = {posts.part_of(comment.body) for comment in reading.pull.comments if comment.trusted}
-        for text in [*(part for part in earlier if posts.part_of(part) not in present), last]:
-            self.forge.add_comment(reading.pull, text)
-        return verdict and _LABELS.get(verdict, verdict)
+        marker = f"<!-- pm:{self.kind} -->"
+        *earlier_parts, last_part = posts.compose(post, self._key(head), self.forge.comment_limit, marker, block)
+        present = {posts.part_of(comment.body) for comment in pull.comments if comment.trusted}
+        for part in earlier_parts:
+            if posts.part_of(part) not in present:
+                self.forge.add_comment(pull, part)
+        self.forge.add_comment(pull, last_part)
+        return verdict
 
-    def _step(self, reading: Reading) -> tuple[str, str]:
-        """The block's phase and verdict."""
-        if self.kind != "pr-review":
-            return self.kind, "needs-review-again" if self.kind == "ship" else "needs-check-fix"
+    def _phase_and_verdict(self, reading: Reading) -> tuple[str, str]:
+        if self.kind == "ship":
+            return "ship", "needs-review-again"
+        if self.kind == "fix":
+            return "fix", "needs-check-fix"
         is_check = "needs-check-fix" in reading.pull.statuses and not has_moved_since_the_fix(reading)
+        phase = "check" if is_check else "review"
         if self.report.verdict == "changes-requested":
-            return "check" if is_check else "review", "changes-requested"
-        return ("check", "ready") if is_check else ("review", "approved")
-
-    def _checks(self, reading: Reading) -> dict[str, CiCheck]:
-        """Those that have failed, by the id of their finding."""
-        failed = (check for check in reading.ci.checks if check.state == "failed")
-        return {id_of_check(check, reading.pull, reading.answers): check for check in failed}
+            return phase, "changes-requested"
+        return phase, "ready" if is_check else "approved"
 
     def _rerun_checks(self, reading: Reading) -> Iterator[str]:
-        checks = self._checks(reading)
+        checks = _failed_checks(reading)
         for answer in self.report.answers:
             if answer.outcome == "rerun" and (check := checks.get(answer.id)):
                 try:
@@ -173,7 +179,7 @@ class Poster:
                     yield f"{check.name} was not started again, which is left to a person. {refusal}"
 
     def _answer_threads(self, reading: Reading) -> None:
-        """Where the forge has no replies, the post is the answer."""
+        """Reply in each thread, and resolve those that are fixed. Where the forge has no replies, do nothing."""
         threads = {thread_prefix(thread): thread for thread in reading.feedback.threads if thread.takes_replies}
         standing = {each.finding.id for each in reading.candidates if not each.skipped}
         for answer in self.report.answers:
@@ -184,3 +190,21 @@ class Poster:
                 self.forge.reply(reading.pull, thread, text)
             if answer.outcome == "fixed" and answer.id in standing:  # A newer comment would have changed its id.
                 self.forge.resolve(reading.pull, thread)
+
+
+def _standing_verdict(posted: Comment, reading: Reading) -> str | None:
+    """The verdict in the comment's block. None if it has no block, or a newer one has followed."""
+    if reading.counted and reading.counted[-1].comment is posted:
+        return reading.counted[-1].block.verdict
+    return None
+
+
+def _failed_checks(reading: Reading) -> dict[str, CiCheck]:
+    """The failed checks, by the id of their finding."""
+    failed = (check for check in reading.ci.checks if check.state == "failed")
+    return {id_of_check(check, reading.pull, reading.answers): check for check in failed}
+
+
+def _cannot_rerun(reading: Reading) -> list[str]:
+    """The ids of the failed checks that the forge cannot start again, or that have had their one rerun."""
+    return [key for key, check in _failed_checks(reading).items() if not check.can_rerun or key.endswith(AFTER_A_RERUN)]

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 
 from enqueue.errors import Problem
 from enqueue.programs import ProgramFailed, output_of
@@ -19,14 +18,14 @@ class Pusher:
     branch: str
 
     def require_committed(self, everything: bool) -> None:
-        """Outside a run, the person may have other edits in the same tree."""
+        """Only a run must have committed `everything`, since a person may have other edits in the same tree."""
         if self.git.is_mid_operation():
             raise Problem("a merge or rebase is under way; finish it and commit, then run this again")
         if everything and (edited := split(self.git("diff", "--name-only", "-z", "--ignore-submodules=dirty", "HEAD"))):
             raise Problem(f"these changes are not committed: {', '.join(edited[:20])}; commit or restore them first")
 
     def push(self, sign: bool, markers: MarkerCheck | None) -> str:
-        """Returns the commit that the branch is at. `sign` is for commits that were made where the key is hidden."""
+        """Push HEAD, and return its commit. `sign` is for commits that were made where the key is hidden."""
         for tries_left in reversed(range(_TRIES)):
             theirs = self._fetch()
             if sign:
@@ -38,19 +37,12 @@ class Pusher:
             if theirs and markers:
                 markers.require_none_since(theirs)
             try:
-                only_this = (
-                    "--no-follow-tags",
-                    "--recurse-submodules=no",
-                    self.remote,
-                    f"HEAD:{branch_ref(self.branch)}",
-                )
-                self._with_hooks("-c", f"remote.{self.remote}.mirror=false", "push", "--quiet", *only_this)
+                self._push_head()
                 break
             except ProgramFailed as failure:
                 if not tries_left or self._fetch() == theirs:
-                    raise Problem(
-                        f"the push failed, and nothing was posted. {failure} {failure.output[-2000:]}"
-                    ) from None
+                    hook_output = failure.output[-2000:]
+                    raise Problem(f"the push failed, and nothing was posted. {failure} {hook_output}") from None
         return head
 
     @property
@@ -58,22 +50,21 @@ class Pusher:
         return f"refs/remotes/{self.remote}/{self.branch}"
 
     def _fetch(self) -> str | None:
-        ref = branch_ref(self.branch)
-        if not any(line.endswith(f"\t{ref}") for line in self.git("ls-remote", self.remote, ref).split("\n")):
+        """Returns the remote branch's head, or None if there is no such branch yet."""
+        if not self.git.remote_head(self.remote, self.branch):
             return None
-        self.git(
-            "fetch",
-            "--quiet",
-            "--no-tags",
-            "--no-recurse-submodules",
-            self.remote,
-            f"+{ref}:{self._tracking_ref}",
-            timeout=SLOW,
-        )
+        refspec = f"+{branch_ref(self.branch)}:{self._tracking_ref}"
+        self.git("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", self.remote, refspec, timeout=SLOW)
         return self.git.resolve(self._tracking_ref)
 
+    def _push_head(self) -> None:
+        """Move the branch and nothing else, whatever the person's config says."""
+        no_mirror = ("-c", f"remote.{self.remote}.mirror=false")
+        options = ("--quiet", "--no-follow-tags", "--recurse-submodules=no")
+        self._with_hooks(*no_mirror, "push", *options, self.remote, f"HEAD:{branch_ref(self.branch)}")
+
     def _merge(self, theirs: str) -> None:
-        """Merging with a history that was rewritten would bring back what was taken out of it."""
+        """Merge the remote's new commits. If either side was rewritten, that would undo the rewrite, so refuse."""
         name = f"{self.remote}/{self.branch}"
         for earlier in self.git.past_values(self._tracking_ref):
             if self.git.contains("HEAD", earlier) and not self.git.contains(theirs, earlier):
@@ -88,7 +79,7 @@ class Pusher:
         try:
             self._with_hooks("merge", "--quiet", "--ff", "--no-edit", "--no-autostash", "-m", f"Merge {name}", theirs)
         except ProgramFailed as failure:
-            if conflicts := split(self.git("diff", "--name-only", "-z", "--diff-filter=U")):
+            if conflicts := self.git.conflicted_files():
                 raise Problem(
                     f"someone pushed to {name}, and their work conflicts in {', '.join(conflicts)}. The merge "
                     "is under way: resolve it so that both changes hold, test, commit, and run this again"
@@ -99,23 +90,23 @@ class Pusher:
         """Make each commit again, signed, with its tree, message and author."""
         if self.git.ask("config", "--type=bool", "commit.gpgSign") != "true":
             return
-        signed = dict[str, str]()
-        for line in self.git(
-            "rev-list", "--reverse", "--topo-order", "--parents", "HEAD", "--not", "--remotes"
-        ).splitlines():
+        signed: dict[str, str] = {}  # The signed copy of each commit.
+        unpushed = self.git("rev-list", "--reverse", "--topo-order", "--parents", "HEAD", "--not", "--remotes")
+        for line in unpushed.splitlines():
             commit, *parents = line.split()
+            new_parents = [signed.get(parent, parent) for parent in parents]
             header, _, message = self.git("cat-file", "commit", commit).partition("\n\n")
-            if "\ngpgsig" in header and not signed.keys() & parents:
-                continue
-            author = self.git("log", "-1", "--no-show-signature", "--format=%an%n%ae%n%aI", commit).split("\n")
-            variables = dict(zip(("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"), author, strict=True))
-            on = [word for parent in parents for word in ("-p", signed.get(parent, parent))]
-            command = ("git", "commit-tree", "-S", *on, f"{commit}^{{tree}}")
-            signed[commit] = output_of(
-                *command, cwd=self.git.folder, stdin=f"{message}\n", environment=os.environ | variables
-            )
+            if "\ngpgsig" not in header or new_parents != parents:
+                signed[commit] = self._signed_copy(commit, new_parents, message)
         if (head := self.git("rev-parse", "HEAD")) in signed:
             self.git("update-ref", "HEAD", signed[head], head)
 
+    def _signed_copy(self, commit: str, parents: list[str], message: str) -> str:
+        name, email, date = self.git("log", "-1", "--no-show-signature", "--format=%an%n%ae%n%aI", commit).split("\n")
+        author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": date}
+        parent_options = [word for parent in parents for word in ("-p", parent)]
+        command = ("git", "commit-tree", "-S", *parent_options, f"{commit}^{{tree}}")
+        return output_of(*command, cwd=self.git.folder, stdin=f"{message}\n", environment=os.environ | author)
+
     def _with_hooks(self, *arguments: str) -> None:
-        output_of("git", *arguments, cwd=Path(self.git.folder), timeout=SLOW)
+        output_of("git", *arguments, cwd=self.git.folder, timeout=SLOW)

@@ -52,12 +52,11 @@ class SkillReport(_Strict):
     answers: list[ReportedAnswer] = []
 
     def as_post(self, open_findings: list[Finding], facts: dict[str, str], attempts: dict[str, str]) -> Post:
-        """Each answer keeps the `facts`, and the attempt of its check."""
+        """Each answer is stored with the `facts`, and with the attempt of the check that it answers."""
         items = []
         for number, finding in enumerate(self.findings, start=1):
-            heading = (
-                f"**{number}. {'Blocking' if finding.blocking else 'Optional'}** {_place(finding.path, finding.line)}"
-            )
+            weight = "Blocking" if finding.blocking else "Optional"
+            heading = f"**{number}. {weight}** {_place(finding.path, finding.line)}"
             items.append(Item(finding.model_dump(exclude={"text"}), finding.text, heading))
         answered = {finding.id: finding for finding in open_findings}
         for answer in self.answers:
@@ -70,8 +69,9 @@ class SkillReport(_Strict):
 
     @property
     def counts(self) -> dict[str, int]:
-        """For the block."""
-        total, fixed = len(self.findings or self.answers), sum(each.outcome == "fixed" for each in self.answers)
+        """The `findings` counts of the block."""
+        total = len(self.findings or self.answers)
+        fixed = sum(each.outcome == "fixed" for each in self.answers)
         blocking = sum(each.blocking for each in self.findings)
         return {"total": total, "fixed": fixed, "unresolved": total - fixed, "blocking": blocking}
 
@@ -96,7 +96,9 @@ def parse_report(kind: PostKind, text: str) -> SkillReport:
 def check_answers(
     report: SkillReport, open_findings: list[Finding], pr: int, cannot_rerun: Collection[str] = ()
 ) -> None:
-    given, wanted = Counter(answer.id for answer in report.answers), [finding.id for finding in open_findings]
+    """Raise unless each open finding has exactly one answer, and that answer fits it."""
+    given = Counter(answer.id for answer in report.answers)
+    wanted = [finding.id for finding in open_findings]
     see = f"pr-monitor findings {pr} --json"
     reruns = [answer.id for answer in report.answers if answer.outcome == "rerun"]
     if not wanted and not any(map(is_about_a_commit, given)):
@@ -117,4 +119,8 @@ def _faulty(why: str) -> Problem:
 
 
 def _place(path: str | None, line: int | None) -> str:
-    return f"`{path.replace('`', '')}{f':{line}' if line else ''}`" if path else ""
+    """`path:line`, as a Markdown code span."""
+    if not path:
+        return ""
+    path = path.replace("`", "")
+    return f"`{path}:{line}`" if line else f"`{path}`"
