@@ -9,8 +9,8 @@ def save_privately(path: Path, content: bytes, mode: int = 0o600) -> None:
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as file:
         draft = Path(file.name)
     try:
-        draft.write_bytes(content)
         draft.chmod(mode)
+        draft.write_bytes(content)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -21,7 +21,7 @@ class Registration(Stored):
     format: Literal[1] = 1
     checkout: Checkout
     adopt_since: float | None = None
-    cancelled: list[int] = []  # The PRs never to adopt again. Their records expire, and this list does not.
+    cancelled: list[int] = []  # The PRs that were cancelled. Their records expire, and this list does not.
 
 
 class UnreadableRegistration(Problem):

@@ -14,8 +14,8 @@ from enqueue.errors import Problem
 
 _PAUSE_AFTER_FAILURE = 5
 _PAUSE_AFTER_SIGNAL = 0.5
-# Runs "$@" beside a watcher that ends the process group when our end of standard input closes, as it does
-# however the supervisor dies.
+# Runs "$@" beside a watcher that reads a pipe from the supervisor. However the supervisor dies, that pipe closes, and
+# the watcher then ends the whole process group.
 _TETHER = 'exec 3<&0 </dev/null; { read -r _ <&3; kill 0; } >/dev/null 2>&1 & exec "$@" 3<&-'
 
 log = logging.getLogger("pr-monitor")

@@ -16,7 +16,7 @@ _STARTED_AS = os.path.abspath(sys.argv[0])
 
 class Installation(NamedTuple):
     program: str  # The `pr-monitor` that a restart would run.
-    stamps: dict[str, tuple[int, ...] | None]  # By path. None is a file that is missing.
+    stamps: dict[str, tuple[int, ...] | None]  # Each file's inode, size and time, or None if it is missing.
 
 
 def current_installation() -> Installation:
@@ -26,6 +26,7 @@ def current_installation() -> Installation:
 
 
 def _program() -> str:
+    """The command that started us, or the one on PATH if this installation is gone."""
     if all(map(os.path.exists, [_STARTED_AS, sys.executable, *_PACKAGE_FILES])):
         return _STARTED_AS
     return shutil.which("pr-monitor") or _STARTED_AS

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict, deque
 from typing import Generic, TypeVar
 
-FOR_A_REPO = 3
-SHARED = 12  # A repository's second and third jobs wait while so many are running. Its first never waits.
+FOR_A_REPO = 3  # The most jobs that one repository runs at once.
+SHARED = 12  # A repository's second and third jobs wait while this many run in all. Its first never waits.
 Item = TypeVar("Item")
 
 
@@ -16,15 +16,18 @@ class Lanes(Generic[Item]):
         self._waiting = defaultdict[str, deque[Item]](deque)
 
     def enter(self, lane: str, item: Item, urgent: bool = False) -> bool:
-        """Whether it may run now. If not, it is handed to the next worker that leaves this lane."""
+        """Returns whether the item may run now. If not, it goes to the next worker that leaves this lane."""
         if not self._running[lane] or (self._running[lane] < FOR_A_REPO and self._running.total() < SHARED):
             self._running[lane] += 1
             return True
-        self._waiting[lane].insert(0 if urgent else len(self._waiting[lane]), item)
+        if urgent:
+            self._waiting[lane].appendleft(item)
+        else:
+            self._waiting[lane].append(item)
         return False
 
     def leave(self, lane: str) -> Item | None:
-        """The lane's next item, for which the worker keeps its place."""
+        """Free the worker's place, unless an item is waiting in this lane. That is returned, for it to run next."""
         if self._waiting[lane]:
             return self._waiting[lane].popleft()
         self._running[lane] -= 1

@@ -21,7 +21,7 @@ log = logging.getLogger("pr-monitor")
 
 class Store(Child):
     _socket: Path
-    _socket_inode: int | None  # Of the socket on which this process first answered.
+    _socket_inode: int | None  # Set when this process first answers, to notice a socket that is replaced.
 
     def prepare(self) -> list[str]:
         command = server_command(self.home)
@@ -60,7 +60,7 @@ class Store(Child):
 
 
 def require_server() -> str:
-    """The first on PATH that is new enough."""
+    """The path of the first Redis or Valkey on PATH that is new enough."""
     fault = Problem(f"there is no redis-server or valkey-server on PATH; install one with: {install_command()}")
     for server in find_servers():
         try:

@@ -15,9 +15,9 @@ from worker.service import upgrade
 from worker.service.child import Child, try_lock
 from worker.service.private_store import Store, require_server
 
-CANNOT_START = 78
-DEADLINE = 10
-_START_TAKES_AT_MOST = 30  # The slowest refusal is that of a box in use, which waits for a pulse to run out.
+CANNOT_START = 78  # The exit status of a part that refuses to start.
+_STOPS_WITHIN = 10
+_START_TAKES_AT_MOST = 30  # A part is slowest to refuse when it waits to see whether its box is in use.
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 log = logging.getLogger("pr-monitor")
@@ -71,10 +71,10 @@ class Supervisor:
         self._stopping = True
 
     def _keep_children_running(self) -> str | None:
-        """Until told to stop, or until an upgrade is ready and no agent runs. Then the new program is returned."""
+        """Return when told to stop, or with the new program once an upgrade is ready and no agent runs."""
         while not self._stopping:
             if self._upgrades.is_ready:
-                # It exits once it is idle. The signal is repeated, since a part that is still starting ignores it.
+                # This makes it exit when idle. It is repeated, since a part that is still starting ignores it.
                 self._runs.send_signal(signal.SIGUSR1)
                 if not self._runs.is_running and (new_program := self._upgrades.confirmed_program()):
                     return new_program
@@ -84,7 +84,7 @@ class Supervisor:
         return None
 
     def _stop_children(self) -> None:
-        deadline = time.monotonic() + DEADLINE
+        deadline = time.monotonic() + _STOPS_WITHIN
         for part in self._parts:
             part.send_signal(signal.SIGTERM)
         for child in (*self._parts, *self._stores):  # The store is last, so that runs can say how they ended.

@@ -16,10 +16,11 @@ _HOUR = 3600
 
 class Tidier:
     def __init__(self) -> None:
-        self.ctx, self.next_sweep = context(), 0.0
+        self.ctx = context()
+        self.next_sweep = 0.0
 
     def run(self) -> None:
-        """In a thread of its own, since removing a large workspace takes a while."""
+        """Never returns. Give it a thread of its own, since removing a large workspace takes a while."""
         while True:
             with suppress(RedisError, OSError):
                 if time.monotonic() > self.next_sweep:
@@ -28,6 +29,7 @@ class Tidier:
             time.sleep(3)
 
     def sweep(self) -> None:
+        """The hourly part: expired records, unused caches, and old transcripts, patches and leftovers."""
         home = self.ctx.service.home
         self.ctx.ledger.forget_expired()
         self.next_sweep = time.monotonic() + _HOUR

@@ -13,12 +13,12 @@ from typing import NoReturn
 
 from worker.service.installation import Installation, current_installation
 
-_TRIAL_VARIABLE = "PR_MONITOR_UPGRADE_TRIAL"  # `up` is only to show that it could start.
-_RESTART_VARIABLE = "PR_MONITOR_UPGRADE_RESTART"  # `up` carries on a service that had started well.
+_TRIAL_VARIABLE = "PR_MONITOR_UPGRADE_TRIAL"  # Tells `up` only to check that it could start.
+_RESTART_VARIABLE = "PR_MONITOR_UPGRADE_RESTART"  # Tells `up` that it takes over from a running service.
 _CHECK_EVERY = 2
 _SETTLES_IN = 3
 _TRIAL_TIMEOUT = 60
-_RETRY_AFTER = 60  # The cause may be mended outside our files, in the config or in a dependency.
+_RETRY_AFTER = 60  # The cause may be fixed outside our files, in the config or in a dependency.
 
 log = logging.getLogger("pr-monitor")
 

@@ -23,7 +23,8 @@ _FOR_A_HOSTED_FORGE: dict[str, object] = {"auto_fix": ["ci", "feedback", "confli
 
 
 def turn_on_autopilot(checkout: Checkout, config: Config) -> Iterator[str]:
-    address, is_script = checkout.repo.address, checkout.repo.forge == "script"
+    address = checkout.repo.address
+    is_script = checkout.repo.forge == "script"
     wanted = _FOR_ANY_FORGE | ({} if is_script else _FOR_A_HOSTED_FORGE)
     changed = [name for name, value in wanted.items() if config.overrides(address).get(name) != value]
     for name in changed:
@@ -60,7 +61,7 @@ def what_it_may_cost(settings: Settings) -> str:
 
 
 def register(checkout: Checkout, config: Config, was_adopting: bool) -> Iterator[str]:
-    """Also where `adopt` is off, so that turning it on later is enough."""
+    """Register the checkout for adoption. This is done even if `adopt` is off, so that turning it on is enough."""
     settings = config.for_repo(checkout.repo.address)
     is_on = settings.adopt and checkout.repo.forge != "script"
 

@@ -19,12 +19,12 @@ from enqueue.ledger.connection import connect
 from enqueue.programs import ProgramFailed, ask_git, git, output_of
 from enqueue.settings import Settings
 from worker import dashboard
-from worker.setup.config_file import replace_file, set_setting
+from worker.agent.claude_settings import claude_home
+from worker.setup.config_file import set_setting
+from worker.setup.env_file import EnvFile
 
 Values = dict[str, str]
 
-_HEADER = "# For docker-compose.yml. The worker gets every variable here. After an edit, run: make docker\n"
-_ASSIGNMENT = re.compile(r"""(?m)^(?:export +)?(\w+) *= *(?:'((?:\\'|[^'\n])*)'|"([^"\n]*)"|(.*?)(?= +#|\s*$))""")
 # Not ANTHROPIC_API_KEY: it would be billed in place of a subscription.
 _FROM_THE_SHELL = (
     *("CLAUDE_CODE_OAUTH_TOKEN", "GH_TOKEN", "GH_HOST", "GH_ENTERPRISE_TOKEN", "GITLAB_TOKEN", "GITLAB_HOST"),
@@ -32,39 +32,14 @@ _FROM_THE_SHELL = (
 )
 
 
-class EnvFile:
-    """Compose's `.env`. Whatever is not set here stays as the user wrote it."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.text = path.read_text("utf-8") if path.exists() else _HEADER
-
-    @property
-    def values(self) -> Values:
-        found = _ASSIGNMENT.findall(self.text)
-        return {name: single.replace("\\'", "'") or double or bare for name, single, double, bare in found}
-
-    def set(self, name: str, value: str) -> None:
-        if "\\" in value or not value.isprintable():
-            raise Problem(f"{name} has a backslash or a control character, which .env cannot hold; choose another")
-        line = "{}='{}'".format(name, value.replace("'", "\\'"))
-        if name in self.values:
-            self.text = _ASSIGNMENT.sub(lambda found: line if found[1] == name else found[0], self.text)
-        else:
-            self.text = self.text.removesuffix("\n") + f"\n{line}\n"
-
-    def save(self) -> None:
-        _make_private(self.path)
-        replace_file(self.path, self.text)
-
-
 def set_up(project: Path, code: str) -> Values:
-    """Every check comes before the first change."""
-    config, env = Config(), EnvFile(project / ".env")
+    """Write `.env` and `redis_url`, and make the mounts' folders. Every check comes before the first change."""
+    config = Config()
+    env = EnvFile(project / ".env")
     for name, value in _defaults().items():
         if not env.values.get(name):
             env.set(name, value)
-    for name, value in _facts(config, code or env.values.get("PRM_CODE", "")).items():
+    for name, value in _host_facts(config, code or env.values.get("PRM_CODE", "")).items():
         env.set(name, value)
     values = env.values
     url = _redis_url(values)
@@ -74,7 +49,8 @@ def set_up(project: Path, code: str) -> Values:
 
     _make_folders(values)
     env.save()
-    _make_private(config.path)
+    with suppress(FileNotFoundError):  # A new config file is private from the start.
+        config.path.chmod(0o600)
     set_setting(config.path, "redis_url", url)
     dashboard.announce(config.settings.home, f"http://127.0.0.1:{values['PRM_DASHBOARD_PORT']}")
     print(f"Wrote {env.path}, and redis_url in {config.path}.")
@@ -89,8 +65,8 @@ def _defaults() -> Values:
     """What the user may change in `.env`. Each is written only where that has no value."""
     return {
         "CLAUDE_CODE_OAUTH_TOKEN": "",
-        "GH_TOKEN": os.environ.get("GITHUB_TOKEN") or _login_of_gh(),
-        "TZ": os.path.realpath("/etc/localtime").partition("zoneinfo")[2].partition("/")[2],
+        "GH_TOKEN": os.environ.get("GITHUB_TOKEN") or _token_of_gh(),
+        "TZ": _time_zone(),
         "PRM_BASE_IMAGE": "debian:trixie-slim",
         "PRM_SSH_DIR": str(Path.home() / ".ssh"),
         "PRM_DASHBOARD_PORT": "9181",
@@ -99,13 +75,19 @@ def _defaults() -> Values:
     } | {name: os.environ[name] for name in _FROM_THE_SHELL if os.environ.get(name)}
 
 
-def _login_of_gh() -> str:
+def _time_zone() -> str:
+    """/etc/localtime links to a path like `…/zoneinfo/Europe/Oslo`, or `…/zoneinfo.default/Europe/Oslo` on a Mac."""
+    after_zoneinfo = os.path.realpath("/etc/localtime").partition("zoneinfo")[2]
+    return after_zoneinfo.partition("/")[2]
+
+
+def _token_of_gh() -> str:
     with suppress(ProgramFailed):
         return output_of("gh", "auth", "token", "--hostname", "github.com").strip()
     return ""
 
 
-def _facts(config: Config, code: str) -> Values:
+def _host_facts(config: Config, code: str) -> Values:
     """What follows from the host, and is written every time."""
     if not code:
         raise Problem("name the folder that holds your checkouts and worktrees, as in: make docker CODE=~/code")
@@ -113,7 +95,8 @@ def _facts(config: Config, code: str) -> Values:
     if not folder.is_dir():
         raise Problem(f"{folder} is not a folder; give CODE the one that holds your checkouts and worktrees")
     folder = _real_path(folder)  # git records real paths.
-    file, home = config.path.resolve(), config.settings.home
+    file = config.path.resolve()
+    home = config.settings.home
     for what, path in {"CODE": folder, "home": home, "the config file's folder": file.parent}.items():
         if path.is_dir() and _real_path(Path.home()).is_relative_to(_real_path(path)):
             raise Problem(f"{what} is {path}, so agents would see all of {Path.home()}; choose a folder inside that")
@@ -125,12 +108,12 @@ def _facts(config: Config, code: str) -> Values:
         "PRM_HOME": str(home),
         "PRM_CONFIG_DIR": str(file.parent),
         "PRM_CONFIG_NAME": file.name,
-        "PRM_CLAUDE_DIR": str(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()),
+        "PRM_CLAUDE_DIR": str(claude_home().absolute()),
     }
 
 
 def _real_path(folder: Path) -> Path:
-    """As the disk spells it. `resolve` would keep ~/Code for ~/code, which a Mac accepts and the container does not."""
+    """The path in the disk's own letter case. A Mac accepts ~/Code for ~/code, but the container does not."""
     with chdir(folder):
         return Path.cwd()
 
@@ -151,26 +134,32 @@ def _check_store(config: Config, url: str) -> None:
     if theirs := config.settings.redis_url:
         if urlsplit(theirs).password != urlsplit(url).password:  # With the same one, only the port was changed.
             raise Problem(f"{config.path} has a redis_url that is not this .env's; to replace it, delete that line")
-    elif _answers(config.settings):
+    elif _is_store_up(config.settings):
         raise Problem(f"pr-monitor up is running on {config.settings.home}; stop it first")
 
 
-def _answers(settings: Settings) -> bool:
+def _is_store_up(settings: Settings) -> bool:
     with suppress(RedisError), connect(settings) as redis:
         return bool(redis.ping())
     return False
 
 
 def _make_folders(values: Values) -> None:
-    """The source of each mount, since Docker would make a missing one as root; and the worker's `~`."""
-    user, home, claude = (Path(values[f"PRM_{name}"]) for name in ("USER_HOME", "HOME", "CLAUDE_DIR"))
-    inside = private_folder(private_folder(home) / "container")
+    """Make the worker's `~`, and the source of each mount, since Docker would make a missing one as root."""
+    user = Path(values["PRM_USER_HOME"])
+    home = Path(values["PRM_HOME"])
+    claude = Path(values["PRM_CLAUDE_DIR"])
+    inside = private_folder(private_folder(home) / "container")  # The worker's `~`.
     for folder in (Path(values["PRM_SSH_DIR"]), claude / "skills", claude / "commands"):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     targets = [Path(values["PRM_CODE"]), home, user / ".ssh", user / ".claude/skills", user / ".claude/commands"]
     for target in targets:
         if target.is_relative_to(user):
             _link(inside, target.relative_to(user), target)
+    _configure_git(inside, user, values["PRM_CODE"])
+
+
+def _configure_git(inside: Path, user: Path, code: str) -> None:
     (inside / ".git-credentials").touch(mode=0o600)
     # Not the whole of the user's git config: its helpers and signing programs are the host's.
     for key in ("user.name", "user.email"):
@@ -178,7 +167,6 @@ def _make_folders(values: Values) -> None:
         if theirs and not ask_git(inside, "config", "--file=.gitconfig", key):
             git(inside, "config", "--file=.gitconfig", "--", key, theirs)
     # CODE may itself be a checkout, and git refuses one that Docker Desktop reports as root's.
-    code = values["PRM_CODE"]
     git(inside, "config", "--file=.gitconfig", "--replace-all", "--fixed-value", "safe.directory", code, code)
 
 
@@ -196,15 +184,11 @@ def _link(inside: Path, name: Path, target: Path) -> None:
     link.symlink_to(target)
 
 
-def _make_private(path: Path) -> None:
-    with suppress(FileNotFoundError):  # replace_file makes a new one private.
-        path.chmod(0o600)
-
-
 def main() -> int:
     parser = Parser(prog="make docker", description=__doc__)
     parser.add_argument("code", metavar="CODE", nargs="?", default="", help="the folder of your checkouts")
-    code, project = parser.parse_args().code, Path.cwd()
+    code = parser.parse_args().code
+    project = Path.cwd()
     if not (project / "docker-compose.yml").exists():
         raise Problem("there is no docker-compose.yml here; run this in pr-monitor's own checkout")
     try:

@@ -1,6 +1,6 @@
 """Changing one setting in the user's config file, and leaving the rest of it as they wrote it."""
 
-import os
+import stat
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import tomlkit
 
 from enqueue.config import setting_name
+from enqueue.private_files import save_privately
 from enqueue.table_names import table_name
 
 
@@ -22,14 +23,13 @@ def set_setting(path: Path, name: str, value: object, repo: str | None = None) -
 
 
 def replace_file(path: Path, text: str) -> None:
-    """All of the new text or none of it, through any symlink, and no more readable than the file was."""
+    """Replace a file of the user's in one step. A symlink is followed, and the file keeps its mode."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    draft.touch(mode=path.stat().st_mode if path.exists() else 0o600)
-    draft.write_bytes(text.encode())
-    draft.replace(path)
+    mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o600
+    save_privately(path, text.encode(), mode)
 
 
-def _as_written(table: Any, name: str, spelling: Callable[[str], str]) -> str:
-    return next((str(key) for key in table if spelling(key) == name), name)
+def _as_written(table: Any, name: str, normalise: Callable[[str], str]) -> str:
+    """The table's key for `name` as the user spelled it. `normalise` gives a key's standard spelling."""
+    return next((str(key) for key in table if normalise(key) == name), name)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -14,19 +13,14 @@ from enqueue.errors import Problem
 from enqueue.home import is_ours
 from enqueue.ledger import registrations
 from enqueue.programs import ProgramFailed, git, output_of
-from enqueue.settings import Settings
 from enqueue.targets import Checkout
 from enqueue.text import plain
 from enqueue.times import local
-from worker.agent.claude_settings import listed, read_settings
-from worker.agent.command import search_path, skill_of
-from worker.agent.sandbox import require_sandbox
-from worker.agent.skills import find_skill
 from worker.context import context
 from worker.forges.base import Forge
 from worker.forges.errors import NotFound, TokenRefused
 from worker.forges.registry import open_forge
-from worker.policy.tasks import AGENTS, agents_in_use, is_built_in, is_sandboxed
+from worker.setup.agent_checks import agent_checks
 from worker.setup.hooks import check_hooks
 from worker.setup.token_scopes import check_scopes
 from worker.setup.trial_workspace import check_workspace
@@ -41,8 +35,10 @@ class CheckResult(NamedTuple):
     detail: str  # For a fault, this gives the remedy.
 
 
-def doctor_checks(named: dict[str, Any] | None, top: str | None) -> list[CheckResult]:
-    ctx, checkout = context(), named and Checkout(**named)
+def doctor_checks(checkout_fields: dict[str, Any] | None, top: str | None) -> list[CheckResult]:
+    """`checkout_fields` is a `Checkout` as JSON, since this may be run as a job. It is None outside a checkout."""
+    ctx = context()
+    checkout = Checkout(**checkout_fields) if checkout_fields else None
     settings = ctx.settings(checkout) if checkout else ctx.service
     results = [_try("home", partial(_owned, ctx.service.home, may_be_missing=True)), _try("git", _git)]
     checks: dict[str, Callable[[], str]] = {}
@@ -56,17 +52,18 @@ def doctor_checks(named: dict[str, Any] | None, top: str | None) -> list[CheckRe
             "remote": partial(_remote, top, checkout.remote),
             "workspace": partial(check_workspace, checkout, Path(top)),
         }
-    checks |= dict(_agent_checks(settings, top))
+    checks |= agent_checks(settings, Path(top) if top else None)
     return results + [_try(name, check) for name, check in checks.items()]
 
 
-def hooks_result(named: dict[str, Any], top: str) -> CheckResult:
+def hooks_result(checkout_fields: dict[str, Any], top: str) -> CheckResult:
     """Unlike the others, this is checked in the caller's shell, since the hooks run there."""
-    return _try("hooks", partial(check_hooks, Path(top), Checkout(**named)))
+    return _try("hooks", partial(check_hooks, Path(top), Checkout(**checkout_fields)))
 
 
 def _forge_results(checkout: Checkout) -> Iterator[CheckResult]:
-    forge, is_script = open_forge(checkout, context().config), checkout.repo.forge == "script"
+    forge = open_forge(checkout, context().config)
+    is_script = checkout.repo.forge == "script"
     token = _try("token", partial(_token, forge))
     yield token
     if is_script and (forge.settings.auto_fix or forge.settings.adopt):
@@ -137,72 +134,3 @@ def _remote(top: str, remote: str) -> str:
     except ProgramFailed as failure:
         raise Problem(f"Give the service credentials for {remote} that need no prompt. {failure}") from None
     return f"{remote} can be read, and takes a dry-run push."
-
-
-def _agent_checks(settings: Settings, top: str | None) -> Iterator[tuple[str, Callable[[], str]]]:
-    kinds = agents_in_use(settings)
-    for program in dict.fromkeys((AGENTS[kind].own_command(settings) or ["claude"])[0] for kind in kinds):
-        yield os.path.basename(program), partial(_on_path, program)
-    skills = list(dict.fromkeys(filter(None, (skill_of(kind, settings) for kind in kinds))))
-    if skills and shutil.which("claude"):
-        yield "login", _login
-    if any(is_sandboxed(kind, settings) for kind in kinds):
-        yield "sandbox", _sandbox
-    own_skills = (skill_of(kind, settings) for kind in kinds if top and not is_built_in(kind, settings))
-    for skill in dict.fromkeys(filter(None, own_skills)):
-        yield f"/{skill}", partial(_skill, skill, Path(str(top)))
-    if skills and top:
-        yield "permissions", partial(_permissions, Path(str(top)), settings)
-
-
-def _sandbox() -> str:
-    require_sandbox()
-    return "It can start."
-
-
-def _permissions(top: Path, settings: Settings) -> str:
-    """The rules in the person's Claude Code settings that change what a run may do."""
-    effects = {"deny": "blocks"} | ({"ask": "blocks", "allow": "also allows"} if settings.skills == "own" else {})
-    found = [
-        f"{path} {effect} {', '.join(map(str, rules))} ({name})."
-        for path, claude_settings in read_settings(top).items()
-        for name, effect in effects.items()
-        if (rules := listed(claude_settings, "permissions", name))
-    ]
-    return " ".join(found) or "No rule in your Claude Code settings widens or blocks a run."
-
-
-def _on_path(program: str) -> str:
-    if not (found := shutil.which(program, path=search_path())):
-        raise Problem(f"Install {program}, or add its folder to the service's PATH, which is {os.environ.get('PATH')}")
-    return found
-
-
-def _login() -> str:
-    def logged_in(*without: str) -> bool:
-        try:
-            output_of("claude", "auth", "status", without=without)
-        except ProgramFailed:
-            return False
-        return True
-
-    if not logged_in():
-        raise Problem(
-            "Claude Code is not logged in. Run claude auth login, or give the service CLAUDE_CODE_OAUTH_TOKEN."
-        )
-    if not os.environ.get("ANTHROPIC_API_KEY"):
-        return "Claude Code is logged in."
-    if os.environ.get("CLAUDE_CODE_OAUTH_TOKEN") or logged_in("ANTHROPIC_API_KEY"):
-        raise Problem("ANTHROPIC_API_KEY will be billed in place of your subscription. Unset it for the service.")
-    return "Runs are billed to ANTHROPIC_API_KEY."
-
-
-def _skill(name: str, top: Path) -> str:
-    if not (path := find_skill(name, top)):
-        raise Problem(f"There is no such skill in {top}/.claude or your own. For the built-in ones: pr-monitor init")
-    header = re.match(r"---\s*\n(.*?)\n---", path.read_text("utf-8-sig", errors="replace"), re.DOTALL)
-    if not header or not re.search(r"(?m)^allowed-tools:(?:[ \t]*[^\s]|\s*\n\s*-)", header[1]):
-        raise Problem(f"{path} has no allowed-tools, so an unattended agent would be denied them. Declare them.")
-    if path.is_relative_to(top / ".claude") and not git(top, "ls-tree", "HEAD", "--", str(path.resolve())):
-        raise Problem(f"A workspace would not have it. Commit and push {path.relative_to(top)}.")
-    return str(path)

@@ -15,7 +15,7 @@ MACOS_ADVICE = (
 
 
 def refused_folders(top: str | None) -> list[CheckResult]:
-    """Of this working tree, or with None of every registered checkout."""
+    """A fault for each folder that cannot be read: `top`, or with None every registered checkout."""
     return [
         CheckResult("access", False, f"The service may not read {folder}. {advice}")
         for folder in ([top] if top else _registered())

@@ -10,7 +10,7 @@ from typing import Any
 
 from enqueue.errors import Problem
 from enqueue.targets import Checkout
-from worker.agent.claude_settings import Json, listed, read_settings
+from worker.agent.claude_settings import Json, listed, read_settings, table
 from worker.workspace.local_files import CLAUDE_SETTINGS
 
 _PROGRAM = "enqueue-monitor"
@@ -18,23 +18,23 @@ _MATCHERS = {"UserPromptExpansion": None, "PostToolUse": "Bash|Skill", "Stop": N
 
 
 def shared_top(top: Path, checkout: Checkout) -> Path:
-    """In any worktree, Claude Code reads the .claude beside the shared .git. Without one, only the worktree's."""
+    """The folder whose .claude serves every worktree: the one that holds .git. With no such folder, `top`."""
     return Path(checkout.git_dir).parent if Path(checkout.git_dir).name == ".git" else top
 
 
 def replace_broken_hooks(settings: Json) -> list[str]:
-    """Gives the events whose hook it changed."""
+    """Point each hook whose program is gone at this installation. Returns the events that were changed."""
     broken = [(event, hook) for event, hook in _our_hooks(settings) if _missing_program(hook)]
     for _, hook in broken:
         hook["command"] = _command()
-    for event, hook in broken:
+    for event, hook in broken:  # One hook of ours is enough for an event.
         if sum(other == event for other, _ in _our_hooks(settings)) > 1:
             _remove(settings["hooks"][event], hook)
     return list(dict.fromkeys(event for event, _ in broken))
 
 
 def add_missing_hooks(settings: Json) -> list[str]:
-    """Gives the events that had none of ours."""
+    """Add our hook to each event that lacks it. Returns those events."""
     served = {event for event, _ in _our_hooks(settings)}
     missing = [event for event in _MATCHERS if event not in served]
     for event in missing:
@@ -62,8 +62,7 @@ def _command() -> str:
 
 
 def _our_hooks(settings: Json) -> Iterator[tuple[str, Json]]:
-    events = settings.get("hooks")
-    for event in events if isinstance(events, dict) else ():
+    for event in table(settings, "hooks"):
         for group in listed(settings, "hooks", event):
             yield from ((event, hook) for hook in listed(group, "hooks") if _is_ours(hook))
 
@@ -74,7 +73,10 @@ def _is_ours(hook: Any) -> bool:
 
 
 def _missing_program(hook: Json) -> str | None:
-    """A command that is more than our program's path, or that needs a variable, is the person's to judge."""
+    """The program or interpreter that the hook needs and cannot find.
+
+    A command that is more than our program's path, or that needs a variable, is the person's to judge.
+    """
     try:
         program, _ = shlex.split(hook["command"])
     except ValueError:
@@ -96,7 +98,7 @@ def _missing_interpreter(script: str) -> str | None:
 
 
 def _remove(groups: list[Any], hook: Json) -> None:
-    """Its group goes too, unless that has other hooks."""
+    """Remove the hook, and its group too if that has no other."""
     for place, group in enumerate(groups):
         hooks = listed(group, "hooks")
         if any(each is hook for each in hooks):

@@ -20,7 +20,7 @@ from worker.workspace.local_files import CLAUDE_SETTINGS
 
 
 def init(folder: str, remote: str | None, auto_review: bool, autopilot: bool) -> Iterator[str]:
-    """Gives a line for each thing that it does."""
+    """Yields a line for each thing that it does."""
     config = Config()
     checkout = find_checkout(folder, remote, config)
     top = Path(git(folder, "rev-parse", "--show-toplevel"))
@@ -39,7 +39,8 @@ def _add_hooks(top: Path, checkout: Checkout) -> Iterator[str]:
     path = holder / CLAUDE_SETTINGS
     shown = CLAUDE_SETTINGS if holder == top else path
     try:
-        settings = json.loads((path.read_text("utf-8-sig").strip() if path.exists() else "") or "{}")
+        text = path.read_text("utf-8-sig") if path.exists() else ""
+        settings = json.loads(text.strip() or "{}")
         replaced = replace_broken_hooks(settings)
         added = add_missing_hooks(settings)
     except (ValueError, TypeError, AttributeError) as error:
@@ -61,7 +62,7 @@ def _add_hooks(top: Path, checkout: Checkout) -> Iterator[str]:
 
 
 def _exclude(top: Path, checkout: Checkout, name: str) -> bool:
-    """Says whether git did not ignore it yet."""
+    """Have git ignore the file. Returns whether that needed a change."""
     if ask_git(top, "--work-tree=.", "check-ignore", "--no-index", name) is not None:
         return False
     exclude = Path(checkout.git_dir, "info", "exclude")
@@ -72,9 +73,11 @@ def _exclude(top: Path, checkout: Checkout, name: str) -> bool:
 
 
 def _add_skills(top: Path, checkout: Checkout, config: Config) -> Iterator[str]:
-    """The built-in ones are linked, so an upgrade reaches them, and are excluded, so there is nothing to commit."""
-    address, holder = checkout.repo.address, shared_top(top, checkout)
-    settings, own_fix = config.for_repo(address), find_skill("fix", top)
+    """Link the built-in skills, so that an upgrade reaches them, and exclude them, so there is nothing to commit."""
+    address = checkout.repo.address
+    holder = shared_top(top, checkout)
+    settings = config.for_repo(address)
+    own_fix = find_skill("fix", top)
     is_undecided = "skills" not in settings.model_fields_set and checkout.repo.forge != "script"
     if is_undecided and not own_fix:
         set_setting(config.path, "skills", "built-in", repo=address)
@@ -84,7 +87,8 @@ def _add_skills(top: Path, checkout: Checkout, config: Config) -> Iterator[str]:
         return
     _exclude(holder, checkout, REPORT_FILE)
     for name in ("ship", "fix", "pr-review"):
-        link, ours = holder / ".claude/skills" / name, PLUGIN / "skills" / name
+        link = holder / ".claude/skills" / name
+        ours = PLUGIN / "skills" / name
         if (existing := find_skill(name, top)) or (os.path.lexists(link) and not is_link_to_ours(link)):
             yield f"Kept your /{name} for typing: {existing or link}"
             continue

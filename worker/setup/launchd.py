@@ -92,7 +92,7 @@ class Launchd(ServiceManager):
         return "It starts when you log in, and stops when you log out."
 
     def _description(self) -> str:
-        """Empty if the job is not loaded."""
+        """What launchd says about the job. Empty if the job is not loaded."""
         try:
             return _launchctl("print", self._target)
         except ProgramFailed:
@@ -104,7 +104,7 @@ def _launchctl(*arguments: str) -> str:
 
 
 def _parse(definition: bytes) -> dict[str, Any]:
-    """Empty for what launchd could not load either."""
+    """The plist's keys. There are none if launchd could not load it either."""
     try:
         plist = plistlib.loads(definition)
     except (ValueError, ExpatError):

@@ -18,7 +18,7 @@ class ServiceManager(ABC):
 
     @abstractmethod
     def script_in(self, definition: bytes) -> Path | None:
-        """None if it runs no script of ours."""
+        """The start script of ours that the definition runs, if it runs one."""
 
     @abstractmethod
     def variables_in(self, definition: bytes) -> set[str]:
@@ -43,4 +43,4 @@ class ServiceManager(ABC):
 
     @abstractmethod
     def lifetime(self) -> str:
-        """From when until when it runs, for the person."""
+        """A sentence that tells the person when the service starts and stops."""

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from enqueue.private_files import save_privately
 from enqueue.programs import GIT_LOCATORS
 
 NAME = "start-pr-monitor.sh"
@@ -26,8 +27,10 @@ _LEFT_OUT = [*" ".join([_OF_THE_SHELL, _OF_THE_TERMINAL, _OF_CLAUDE_CODE, _OF_TH
 
 
 def lasting_variables(environment: Mapping[str, str]) -> dict[str, str]:
-    """Those that still mean something once this terminal is closed."""
-    left_out = [*_LEFT_OUT, *(["GIT_ASKPASS"] if "VSCODE_GIT_IPC_HANDLE" in environment else [])]
+    """The variables that still mean something once this terminal is closed."""
+    left_out = list(_LEFT_OUT)
+    if "VSCODE_GIT_IPC_HANDLE" in environment:
+        left_out.append("GIT_ASKPASS")  # It asks the VS Code window that this terminal is in.
     variables = {
         name: value
         for name, value in sorted(environment.items())
@@ -54,9 +57,5 @@ def start_script(program: Path, variables: Mapping[str, str], ssh_agent: str | N
 
 
 def write_privately(path: Path, content: bytes) -> None:
-    """All of it or none, and at no moment readable by others."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    draft.touch(mode=0o600)
-    draft.write_bytes(content)
-    draft.replace(path)
+    save_privately(path, content)

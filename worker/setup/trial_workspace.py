@@ -19,10 +19,12 @@ _LOCAL_SETTINGS = (".env*", "*.env", "*.local", "*.local.*", "local.*", "local_s
 
 
 def check_workspace(checkout: Checkout, top: Path) -> str:
-    theirs, settings = UserCheckout.of(checkout, checkout.remote), context().settings(checkout)
+    theirs = UserCheckout.of(checkout, checkout.remote)
+    settings = context().settings(checkout)
     if not (branch := _branch_to_try(theirs)):
         return f"None was made, since {checkout.remote} has no branch yet."
-    target, local = Target(checkout=checkout, pr=0), LocalWork(theirs, branch)
+    target = Target(checkout=checkout, pr=0)  # No real PR has this number.
+    local = LocalWork(theirs, branch)
     request = Request(target, TaskKind.FIX, local, progress=lambda _: None, called_off=lambda: context().stopping)
     with new_workspace(request, remarks=[]) as place:
         lacking = _lacking(top, place.folder)
@@ -39,7 +41,7 @@ def check_workspace(checkout: Checkout, top: Path) -> str:
 
 
 def _branch_to_try(checkout: UserCheckout) -> Branch | None:
-    """The one that the person is on, if it has been pushed, and otherwise the remote's default."""
+    """The branch that the person is on, if it has been pushed, and otherwise the remote's default."""
     answer = checkout.git("ls-remote", "--symref", checkout.remote, "HEAD", timeout=60)
     default = answer.partition("\t")[0].removeprefix("ref: refs/heads/") if answer.startswith("ref: ") else ""
     for name in filter(None, (checkout.git("branch", "--show-current"), default)):
@@ -49,7 +51,7 @@ def _branch_to_try(checkout: UserCheckout) -> Branch | None:
 
 
 def _lacking(top: Path, workspace: Path) -> list[str]:
-    """The ignored files that look like local settings."""
+    """The ignored files that look like local settings, and that the workspace does not have."""
     ignored = split(Git(top)("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"))
     settings = (name for name in ignored if any(fnmatch.fnmatch(Path(name).name, like) for like in _LOCAL_SETTINGS))
     return [name for name in settings if not (workspace / name).exists()]

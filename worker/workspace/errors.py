@@ -29,7 +29,7 @@ class SetupFailed(Problem):
 
 
 class NoCheckout(Problem):
-    """The checkout from which the PR was enqueued cannot be used."""
+    """The checkout from which the PR was enqueued is gone."""
 
 
 class InUse(Problem):

@@ -25,9 +25,7 @@ _NOT_COPIED = re.compile(
     r"(include|includeif|extensions|branch|remote|submodule|maintenance)\..*|index\.sparse|lfs\.storage"
     r"|core\.(repositoryformatversion|bare|worktree|hookspath|sparsecheckout\w*|filemode|ignorecase|symlinks)"
 )
-_MAY_BE_SECRET = re.compile(
-    r"^(credential|http|url|sendemail|pr-monitor)\.|url$|token|password|secret|sshcommand|askpass"
-)
+_SECRET = re.compile(r"^(credential|http|url|sendemail|pr-monitor)\.|url$|token|password|secret|sshcommand|askpass")
 _REMOTES = "remotes.config"
 _GENERAL = "general.config"  # Identity, signing, credentials and all else that would suit any repository.
 _REMOTE_KEYS_ABOUT_REFS = {"fetch", "push", "mirror", "tagopt", "prune", "prunetags"}
@@ -74,7 +72,7 @@ def sealed(git: Git, folder: Path, public_file: Path) -> Iterator[dict[str, str]
     """Hide the credentials from git. Yields the variables by which it reads the rest, from `public_file`."""
     switch(folder, on=True)
     config = git.config()
-    public = [(key, value) for key, value in config if not (_NOT_COPIED.fullmatch(key) or _MAY_BE_SECRET.search(key))]
+    public = [(key, value) for key, value in config if not (_NOT_COPIED.fullmatch(key) or _SECRET.search(key))]
     for key, _ in config:
         if re.fullmatch(r"remote\..*\.url", key):  # An agent that tries to push reads this in git's error.
             public.append((key, "only-pr-monitor-post-reaches-the-remote"))
