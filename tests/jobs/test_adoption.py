@@ -28,7 +28,8 @@ def since(world, repo=REPO):
 
 
 class NotedLooks(list):
-    start = list.append
+    def start(self, repo, look):
+        self.append(repo)
 
     def is_under_way(self, repo):
         return False

@@ -99,12 +99,12 @@ def test_workers_leave_the_dashboard_with_their_part_and_a_user_without_channels
 
 
 def test_a_look_that_fails_is_logged_and_the_next_one_is_made(world, caplog):
-    def watch(repo):
-        raise ValueError(repo)
+    def look():
+        raise ValueError
 
     with as_a_new_process(world.env):
-        looks = Looks(watch)
+        looks = Looks("watch")
         for _ in range(2):
-            looks.start("acme/widgets")
+            looks.start("acme/widgets", look)
             world.until(lambda: not looks.is_under_way("acme/widgets"))
     assert caplog.text.count("watch acme/widgets failed") == 2

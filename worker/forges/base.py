@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Literal
+from typing import ClassVar, Literal
 
 from enqueue.config import Config
 from enqueue.targets import Checkout
@@ -21,6 +21,8 @@ Permission = Literal["read-checks", "read-logs", "rerun", "post"]
 
 class Forge(ABC):
     """Every failure is a `ForgeError`, so a failed read can never pass for a PR with no comments."""
+
+    unchanged_is_free: ClassVar[bool] = False  # Whether an answer of "not modified" costs no quota.
 
     def __init__(self, checkout: Checkout, config: Config) -> None:
         self.checkout, self.repo, self.config = checkout, checkout.repo, config
@@ -58,7 +60,10 @@ class Forge(ABC):
 
     @abstractmethod
     def glance(self, numbers: Collection[int]) -> dict[int, Glance]:
-        """One cheap look at the repository. A PR that is left out has not changed lately."""
+        """One cheap look at the repository. A PR that is left out has not changed lately.
+
+        If the forge answers "not modified", this gives the very same dict as last time.
+        """
 
     @abstractmethod
     def account(self) -> str:
@@ -72,7 +77,7 @@ class Forge(ABC):
         return self.checkout.remote
 
     def pace(self) -> float:
-        """The fewest seconds between glances that the forge's quota allows."""
+        """The fewest seconds between glances that the forge allows."""
         return 0
 
     @abstractmethod

@@ -22,6 +22,8 @@ REMEMBER_REFUSALS_FOR = 600
 
 
 class GitHubChecks(HttpForge):
+    unchanged_is_free = True  # For a request with a token, on Enterprise Server too.
+
     def checks(self, number: int, head: str) -> list[CiCheck]:
         return self._checks_of(head)
 

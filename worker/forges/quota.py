@@ -30,11 +30,13 @@ class Quota(NamedTuple):
     limit: float
     resets_in: float
     retry_after: float
+    poll_interval: float
 
     @classmethod
     def of(cls, response: requests.Response) -> "Quota":
         left, limit, reset = (_number(response, f"RateLimit-{name}") for name in ("Remaining", "Limit", "Reset"))
-        return cls(left, limit or 0, max((reset or 0) - time.time(), 0), _retry_after(response))
+        poll_interval = min(_number(response, "Poll-Interval") or 0, _LONGEST_PAUSE)
+        return cls(left, limit or 0, max((reset or 0) - time.time(), 0), _retry_after(response), poll_interval)
 
     @property
     def is_spent(self) -> bool:
@@ -47,11 +49,12 @@ class Quota(NamedTuple):
 
     def pace(self) -> float:
         """When the quota is low, the watch may have a tenth of what is left. The rest is for ticks."""
+        asked_for = max(self.retry_after, self.poll_interval)
         if self.left is None or self.left >= _LOW_QUOTA * self.limit:
-            return self.retry_after
+            return asked_for
         resets_in = min(self.resets_in, 3600) or 60
         spread = max(60, resets_in / max(self.left / 10, 1))
-        return max(min(spread, resets_in), self.retry_after)
+        return max(min(spread, resets_in), asked_for)
 
 
 def _number(response: requests.Response, name: str) -> float | None:

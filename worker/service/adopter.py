@@ -43,7 +43,7 @@ class Adopter:
 
     def _start_look(self, repo: str, checkout: Checkout) -> None:
         every = 3 * self.ctx.settings(checkout).watch_every or _WITHOUT_A_WATCH
-        self.looks.start(repo)
+        self.looks.start(repo, partial(adopt.adopt, repo))
         self.next_look[repo] = time.monotonic() + every - 0.5  # This runs on whole seconds, give or take.
 
     def _read_registrations(self, followed: dict[str, list[str]]) -> None:

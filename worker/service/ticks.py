@@ -11,12 +11,12 @@ from enqueue.ledger.storage import UnreadableRecord
 from enqueue.ledger.transitions import Superseded
 from enqueue.targets import repo_of
 from worker.context import context, log
-from worker.jobs import adopt, watch
 from worker.service.adopter import Adopter
 from worker.service.looks import Looks
 from worker.service.pool import WorkerPool
 from worker.service.rq_adapter import Scheduler
 from worker.service.serve import serve
+from worker.service.watcher import Watcher
 
 _CLOCK_SLACK = 5
 
@@ -25,9 +25,7 @@ class Clock:
     def __init__(self) -> None:
         self.ctx, self.ledger = context(), context().ledger
         self.scheduler = Scheduler([self.ledger.queues.named(name) for name in ("ticks", "runs")], self.ledger.box)
-        self.next_watch: dict[str, float] = {}
-        self.watches = Looks(watch.watch)
-        self.adopter = Adopter(Looks(adopt.adopt))
+        self.watcher, self.adopter = Watcher(), Adopter(Looks("adopt"))
         self.undeliverable: set[Path] = set()
         self.last_time: float | None = None
 
@@ -41,7 +39,7 @@ class Clock:
         self.empty_outbox()
         self.scheduler.enqueue_due_jobs()
         followed = self.followed()
-        self.start_watches(followed)
+        self.watcher.every_second(followed)
         self.adopter.every_second(followed)
 
     def restart_waits_from_the_future(self) -> None:
@@ -69,18 +67,6 @@ class Clock:
         for key in self.ledger.watched():
             followed[repo_of(key)].append(key)
         return followed
-
-    def start_watches(self, followed: dict[str, list[str]]) -> None:
-        now = time.monotonic()
-        for repo, keys in followed.items():
-            is_due = now > max(self.next_watch.get(repo, 0), watch.not_before.get(repo, 0) - 1)
-            if not is_due or self.watches.is_under_way(repo):
-                continue
-            checkout = watch.checkout_of(keys)
-            every = self.ctx.settings(checkout).watch_every if checkout and checkout.repo.forge != "script" else 0
-            if checkout and every and repo in self.next_watch:  # The first look waits: a tick has just read the PR.
-                self.watches.start(repo)
-            self.next_watch[repo] = now + (every or 10) - 0.5  # This runs on whole seconds, give or take.
 
 
 def main() -> int:
