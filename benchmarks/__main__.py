@@ -2,13 +2,17 @@ import os
 import platform
 import sys
 
-from benchmarks import commands, reaction, volume, workspaces
+from benchmarks import commands, reaction, requests, volume, workspaces
 
 MEASURES = {
     "reaction": reaction.to_a_review,
+    "late": reaction.to_a_late_review,
+    "checks": reaction.to_a_failed_check,
+    "loop": reaction.loop_of_five_runs,
     "due": reaction.to_a_due_tick,
     "hung": reaction.beside_a_hung_forge,
-    "requests": volume.requests_an_hour,
+    "requests": requests.by_default,
+    "quota": requests.on_autopilot,
     "throughput": volume.ticks_a_second,
     "start": commands.start_up,
     "views": commands.views,

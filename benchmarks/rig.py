@@ -12,6 +12,9 @@ from tests.support.builders import Note, Pull
 from tests.support.world import World
 
 CHATTER = "Thanks, that reads well. One small thing: could the retry count come from the settings? " * 4
+# As `init --autopilot` sets it. The scripted agent has no sandbox.
+AUTOPILOT = {"auto_review": True, "auto_fix": ["ci", "feedback", "conflicts"], "adopt": True, "delay": "1m"}
+AUTOPILOT |= {"sandbox": False}
 
 
 class Figure(NamedTuple):
@@ -60,6 +63,10 @@ def drain(world, until=None):
     """Wait for the ticks that are due, with a look so cheap that it does not slow them."""
     while world.ledger.redis.zcount("prm:due:ticks-default", 0, until or time.time()):
         time.sleep(0.05)
+
+
+def is_a_listing(request):
+    return request.path.endswith("/pulls")
 
 
 def p95(values):
