@@ -73,7 +73,7 @@ def to_a_late_review():
 def to_a_failed_check():
     """Twenty PRs have CI running at first, so a look at the checks is as long as it gets."""
     with machine(latency=LATENCY, **AUTOPILOT) as world:
-        world.forge.accepts_writes = True
+        world.script(repair=[])  # It ends at once, so that no repair waits for a free agent.
         pulls = [world.open_pr(number).step("approved") for number in range(1, 21)]
         for pull in pulls:
             world.enqueue(pull.check("ci / lint", "passed").check("ci / test", "pending").number)
