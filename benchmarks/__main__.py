@@ -17,6 +17,7 @@ MEASURES = {
     "start": commands.start_up,
     "views": commands.views,
     "large": commands.large_pull,
+    "sizes": commands.at_ten_times,
     "blocks": commands.near_misses,
     "workspaces": workspaces.workspaces,
     "idle": volume.idle,
