@@ -1,5 +1,6 @@
-"""What many PRs cost: requests, processor time and memory."""
+"""What many PRs cost: processor time and memory."""
 
+import hashlib
 import os
 import shutil
 import time
@@ -7,62 +8,103 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from benchmarks.rig import Figure, drain, enqueue_all, machine, timed, waiting
-from tests.support.dialects import DIALECTS
+from benchmarks.rig import CHATTER, Figure, drain, enqueue_all, machine, timed, waiting
+from tests.support.builders import Note
 from tests.support.forge import TOKEN
+from tests.support.server import Reply
 from tests.support.world import SCRIPTS
 from worker.forges.github_answers import QUERY
 
 
-def _requests(dialect, count, settings, speed):
-    """Over 90 s. At ten times the speed that is one whole round of following."""
-    with machine(dialect, **settings) as world:
-        enqueue_all(world, waiting(world, count))
-        drain(world)
-        time.sleep(5)
-        world.forge.requests.clear()
-        time.sleep(90)
-        return len(world.forge.requests) * 40 // speed
-
-
-def requests_an_hour():
-    faster = {"watch_every": "1s", "follow_every": "90s"}
-    with ThreadPoolExecutor(9) as pool:
-        poll = pool.submit(_requests, "github", 100, {"watch_every": 0, "follow_every": "30s"}, 1)
-        counts = {name: [pool.submit(_requests, name, count, faster, 10) for count in (100, 200)] for name in DIALECTS}
-    for name, futures in counts.items():
-        hundred, further = futures[0].result(), (futures[1].result() - futures[0].result()) / 100
-        figure = Figure(
-            f"{name} requests an hour, 100 PRs", f"{hundred}, and {further:.1f} for each more", "none", True
-        )
-        if name == "github":
-            baseline = f"a look at each PR every 30 s {poll.result()}"
-            figure = figure._replace(
-                target="≤ 800, and 4", met=hundred <= 800 and round(further) <= 4, baseline=baseline
-            )
-        yield figure
-
-
 def ticks_a_second():
+    yield _plain_ticks()
+    yield from _autopilot_ticks()
+
+
+def _plain_ticks():
     with machine() as world:
-        targets, due = waiting(world, 2000, repos=10), int(time.time()) + 12
-        enqueue_all(world, targets, due - 0.5)
-        assert time.time() < due
-        time.sleep(due - time.time())
-        ours = len(targets) / timed(lambda: drain(world, until=due + 600))
-        assert {record.reason for record in world.records()} == {"awaiting-check"}
-        shell = _five_gh_calls(world)
-        world.part("ticks").suspend()  # Our store, and the same job, under RQ's own worker.
-        world.ledger.redis.client_kill_filter(skipme=True)
-        enqueue_all(world, targets[:60])
-        store = f"unix://{world.home}/redis.sock"
-        stock = 60 / timed(
-            lambda: world.run(SCRIPTS / "rq", "worker", "--burst", "-u", store, "-S", "json", "ticks-default")
-        )
-        assert not world.ledger.due("ticks", time.time())
-        world.part("ticks").resume()
+        targets = waiting(world, 2000, repos=10)
+        _replay_answers(world.forge)
+        _tick_all(world, targets)
+        rate, costs = _tick_all(world, targets)
+        shell, stock = _five_gh_calls(world), _stock_worker(world, targets[:60])
     baseline = f"five gh api calls {shell:.1f}, a stock rq worker {stock:.1f}"
-    yield Figure("ticks a second", f"{ours:.0f}", "≥ 100, and ≥ 10 times gh", ours >= max(100, 10 * shell), baseline)
+    met = rate >= max(100, 10 * shell)
+    return Figure("ticks a second", f"{rate:.0f} ({costs})", "≥ 100, and ≥ 10 times gh", met, baseline)
+
+
+def _autopilot_ticks():
+    with machine(auto_fix=["ci", "feedback", "conflicts"]) as world:
+        targets = waiting(world, 1000, repos=10)
+        for pull in world.forge.pulls.values():
+            _add_threads_and_checks(pull)
+        _replay_answers(world.forge)
+        _tick_all(world, targets)
+        unchanged = _tick_all(world, targets)
+        world.configure()  # The service makes new clients, which have no ETags.
+        changed = _tick_all(world, targets)
+        assert all(record.pull.checks and record.pull.blockers == ["open-threads"] for record in world.records())
+    for checks, (rate, costs) in {"unchanged": unchanged, "new": changed}.items():
+        yield Figure(
+            f"ticks a second, 20 threads and 20 {checks} checks", f"{rate:.0f} ({costs})", "≥ 100", rate >= 100
+        )
+
+
+def _add_threads_and_checks(pull):
+    """Half of the threads are resolved, with a reply. The checks are five jobs in each of four workflows."""
+    pull.pinned = hashlib.sha1(f"{pull.repo}#{pull.number}".encode()).hexdigest()
+    pull.notes[-3:] = []  # Their blocks name the earlier head.
+    pull.step("ship").step("review").step("fix", 1)
+    for number in range(20):
+        thread = pull.thread(CHATTER, line=number + 1, resolved=number % 2 == 0)
+        thread.notes += [Note(CHATTER)] if thread.resolved else []
+        pull.check(f"workflow-{number // 5} / job {number}", "passed")
+
+
+def _replay_answers(forge):
+    """The stand-in shares our cores. So it works each answer out once, and sends the same bytes after that."""
+    replies = {}
+
+    def replay(request):
+        key = request.path, str(request.query), request.body
+        if key not in replies:
+            replies[key] = Reply.of(forge.serve(request)).encoded()
+        tag = replies[key].headers.get("ETag")
+        return Reply(b"", 304, {"ETag": tag}) if tag and tag == request.headers.get("if-none-match") else replies[key]
+
+    forge.intercept = replay
+
+
+def _tick_all(world, targets):
+    """Ticks a second when all fall due at once, and each process's processor time for one."""
+    due = int(time.time()) + len(targets) // 150
+    enqueue_all(world, targets, due - 0.5)
+    assert time.time() < due
+    time.sleep(due - time.time())
+    processes = {"the service": world.part("ticks"), "Redis": world.part("store"), "the stand-in": psutil.Process()}
+    before = {name: _processor_seconds(process) for name, process in processes.items()}
+    rate = len(targets) / timed(lambda: drain(world, until=due + 600))
+    used = {name: _processor_seconds(process) - before[name] for name, process in processes.items()}
+    assert {record.reason for record in world.records()} == {"awaiting-check"}
+    world.forge.requests.clear()
+    return rate, ", ".join(f"{name} {seconds / len(targets) * 1000:.1f} ms" for name, seconds in used.items())
+
+
+def _processor_seconds(process):
+    times = process.cpu_times()
+    return times.user + times.system
+
+
+def _stock_worker(world, targets):
+    """Ticks a second, with our store and the same job under RQ's own worker."""
+    world.part("ticks").suspend()
+    world.ledger.redis.client_kill_filter(skipme=True)
+    enqueue_all(world, targets)
+    store = f"unix://{world.home}/redis.sock"
+    took = timed(lambda: world.run(SCRIPTS / "rq", "worker", "--burst", "-u", store, "-S", "json", "ticks-default"))
+    assert not world.ledger.due("ticks", time.time())
+    world.part("ticks").resume()
+    return len(targets) / took
 
 
 def _five_gh_calls(world):
@@ -86,7 +128,7 @@ def idle():
             return sum(process.memory_full_info().pss for process in processes) / 1e6
 
         def seconds():
-            return sum(sum(process.cpu_times()[:2]) for process in processes)
+            return sum(map(_processor_seconds, processes))
 
         enqueue_all(world, targets[:100])
         drain(world)

@@ -4,7 +4,7 @@ import json
 import ssl
 import threading
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
@@ -27,6 +27,13 @@ class Reply:
     body: object = b""  # Bytes go as they are, anything else as JSON.
     status: int = 200
     headers: dict = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, answer):
+        return answer if isinstance(answer, Reply) else cls(answer)
+
+    def encoded(self):
+        return self if isinstance(self.body, bytes) else replace(self, body=json.dumps(self.body).encode())
 
 
 class Server(ThreadingHTTPServer):
@@ -73,9 +80,8 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(self.command, url.path, dict(parse_qsl(url.query)), headers, sent)
         self.server.requests.append(request)
-        reply = self.server.answer(request)
-        reply = reply if isinstance(reply, Reply) else Reply(reply)
-        content = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
+        reply = Reply.of(self.server.answer(request)).encoded()
+        content = reply.body
         self.send_response(reply.status)
         headers = {"Content-Type": "application/json", "Content-Length": len(content)} | reply.headers
         for name, value in headers.items():

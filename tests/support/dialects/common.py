@@ -122,10 +122,14 @@ def log_reply(request, check):
     return Reply(check.log, headers={"Content-Type": "text/plain"})
 
 
+def checks_in(pulls, repo):
+    return (check for pull in pulls_of(pulls, repo) for check in (*pull.checks, *pull.base_checks))
+
+
 def checks_on(pulls, repo, commit):
     """Every attempt, oldest first."""
-    checks = {check.id: check for pull in pulls_of(pulls, repo) for check in (*pull.checks, *pull.base_checks)}
-    return [check for _, check in sorted(checks.items()) if check.head == commit]
+    checks = {check.id: check for check in checks_in(pulls, repo) if check.head == commit}
+    return [check for _, check in sorted(checks.items())]
 
 
 def page_of(request, items, size):

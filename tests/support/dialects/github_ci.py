@@ -8,7 +8,7 @@ import zlib
 from dataclasses import dataclass
 
 from tests.support.builders import BASE_HEAD, CheckData
-from tests.support.dialects.common import Refusal, checks_on, conditional, page_of, pulls_of
+from tests.support.dialects.common import Refusal, checks_in, checks_on, conditional, page_of, pulls_of
 from tests.support.server import Reply
 
 _CONCLUSIONS = {"passed": "success", "failed": "failure", "optional": "failure", "cancelled": "cancelled"}
@@ -66,11 +66,10 @@ def answer(request, pulls, repo, path):
             refuse_without(pulls, "read-checks", "read-check-runs")
             return _listing(request, "check_runs", _check_runs(pulls, repo, _commit(pulls, repo, "/".join(ref))))
     refuse_without(pulls, "read-checks", "read-logs")
-    runs = _runs(pulls, repo)
+    runs = _runs(pulls, repo, request.query.get("head_sha"))
     match path.split("/")[1:]:
         case ["runs"]:
-            listed = [run.as_json() for run in runs.values() if request.query.get("head_sha") in (None, run.head)]
-            return _listing(request, "workflow_runs", listed)
+            return _listing(request, "workflow_runs", [run.as_json() for run in runs.values()])
         case "runs", run_id:
             return runs[int(run_id)].as_json()
         case "runs", run_id, "jobs":
@@ -108,9 +107,9 @@ def _commit(pulls, repo, ref):
     return dict.fromkeys(bases, BASE_HEAD)[ref.removeprefix("heads/")]
 
 
-def _runs(pulls, repo):
+def _runs(pulls, repo, only_on=None):
     runs = {}
-    for commit in {check.head for pull in pulls_of(pulls, repo) for check in (*pull.checks, *pull.base_checks)}:
+    for commit in [only_on] if only_on else {check.head for check in checks_in(pulls, repo)}:
         for check in checks_on(pulls, repo, commit):
             if not check.is_external:
                 run = Run(check.name.split(" / ")[0], commit, [])
@@ -120,7 +119,7 @@ def _runs(pulls, repo):
 
 def _check_runs(pulls, repo, commit):
     """Newest first, with the earlier attempts. Another app posts one where a status has no such state."""
-    runs = [run for run in _runs(pulls, repo).values() if run.head == commit]
+    runs = _runs(pulls, repo, commit).values()
     jobs = [run.job(check) | {"check_suite": {"id": run.id + 1}} for run in runs for check in run.checks]
     external = {check.name: check for check in checks_on(pulls, repo, commit) if check.is_external}
     for check in external.values():
