@@ -66,8 +66,11 @@ class Ledger:
         """Apply the event atomically. `check` sees the record first, and may raise to prevent it."""
 
         def attempt(pipe: Any) -> Record:
-            pipe.watch(RECORD + (found := self._locate(key)[0]))
-            if stored := pipe.get(RECORD + found):
+            found, stored = self._locate(key)
+            if found != key:  # What was read before the watch began may be out of date.
+                pipe.watch(RECORD + found)
+                stored = pipe.get(RECORD + found)
+            if stored:
                 record = parse(found, stored)
             elif isinstance(event, Order):
                 record = Record(key=found, target=event.target)
