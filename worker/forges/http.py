@@ -9,6 +9,8 @@ from urllib.parse import urljoin, urlsplit
 import requests
 import urllib3
 from pydantic import JsonValue
+from requests.adapters import HTTPAdapter
+from requests.utils import default_headers
 
 from worker.forges.answers import Answer, parse
 from worker.forges.base import MOST_BYTES, MOST_COMMENTS, too_large
@@ -78,9 +80,9 @@ class Http:
         self._unchanged: dict[str, tuple[str, Any]] = {}
         self._after_timeout = Pause()
         self._write_gap, self._after_write = write_gap, Pause()
-        self._session = requests.Session()
-        self._session.headers.update({"Accept": "application/json", "User-Agent": "pr-monitor", **headers})
-        self._session.trust_env = False  # Or a login in .netrc would replace the token.
+        self._headers = {**default_headers(), "Accept": "application/json", "User-Agent": "pr-monitor", **headers}
+        # Not a session, which would follow redirects, and let a login in .netrc replace the token.
+        self._adapter = HTTPAdapter()
 
     @cached_property
     def _options(self) -> Any:
@@ -219,9 +221,8 @@ class Http:
     def _send(self, method: str, url: str, headers: dict[str, str], body: Any, is_log: bool) -> Received:
         deadline, content = time.monotonic() + DEADLINE, bytearray()
         try:
-            request = self._session.prepare_request(requests.Request(method, url, headers, json=body))
-            # Straight to the adapter: the session would read a redirect's whole body, and follow it.
-            with self._session.get_adapter(url).send(request, timeout=TIMEOUT, **self._options) as response:
+            request = requests.Request(method, url, self._headers | headers, json=body).prepare()
+            with self._adapter.send(request, timeout=TIMEOUT, **self._options) as response:
                 if is_log and response.status_code == 200:
                     return Received(response, read_end(response))
                 while chunk := response.raw.read1(2**16, decode_content=True):

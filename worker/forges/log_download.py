@@ -1,10 +1,12 @@
 """Reading the end of a log of any size, also from the storage host that a forge redirects to."""
 
 import time
+from contextlib import closing
 from urllib.parse import urljoin, urlsplit
 
 import requests
 import urllib3
+from requests.adapters import HTTPAdapter
 
 from worker.forges.certificates import certificate_fault, sending_options
 from worker.forges.errors import BadAnswer, ForgeError, NotFound, Unreachable
@@ -41,15 +43,17 @@ def follow_to_log(redirect: requests.Response, timeout: float) -> bytes:
     for _ in range(_MOST_REDIRECTS):
         url, host = _destination(response)
         try:
-            with requests.Session() as session:
-                # Unlike the session, this takes no login from .netrc. The session would also follow any redirect.
-                request = requests.Request("GET", url, ACCEPT_TEXT).prepare()
-                with session.get_adapter(url).send(request, timeout=timeout, **sending_options(url)) as response:
-                    if response.is_redirect:
-                        continue
-                    if response.status_code != 200 or is_web_page(response):
-                        raise _failure(response.status_code, host)
-                    return read_end(response)
+            # Not a session, which would follow any redirect, and send a login from .netrc.
+            request = requests.Request("GET", url, ACCEPT_TEXT).prepare()
+            with (
+                closing(HTTPAdapter()) as adapter,
+                adapter.send(request, timeout=timeout, **sending_options(url)) as response,
+            ):
+                if response.is_redirect:
+                    continue
+                if response.status_code != 200 or is_web_page(response):
+                    raise _failure(response.status_code, host)
+                return read_end(response)
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
             no_answer = Unreachable(f"No answer from {host}, which has the log ({type(error).__name__}).")
             raise certificate_fault(error, host) or no_answer from None
