@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.builders import Note, Pull
+from tests.support.builders import Note
 from tests.support.dialects import DIALECTS
 from tests.support.reading import forge_of
 from worker.forges.errors import TooLarge
@@ -11,11 +11,6 @@ from worker.forges.errors import TooLarge
 @pytest.fixture(params=DIALECTS)
 def world(request, make_world):
     return make_world(request.param)
-
-
-@pytest.fixture
-def pull(world):
-    return world.forge.add(Pull())
 
 
 def feedback_in(world):

@@ -6,13 +6,13 @@ from tests.support.reading import forge_of, state_through
 from tests.support.server import Reply
 from tests.support.tools import need
 from worker.forges.errors import Unreachable
-from worker.forges.github_answers import FEEDBACK_QUERY, LONG_THREAD_QUERY, QUERY, THREADS_QUERY
+from worker.forges.github_answers import LONG_THREAD_QUERY, QUERY, QUERY_WITH_THREADS, THREADS_QUERY
 from worker.forges.github_writes import REPLY, RESOLVE
 
 
 def test_every_document_fits_githubs_published_schema():
     schema = graphql.build_schema(need("@octokit/graphql-schema/schema.graphql").read_text("utf-8"), assume_valid=True)
-    for document in (QUERY, FEEDBACK_QUERY, THREADS_QUERY, LONG_THREAD_QUERY, REPLY, RESOLVE):
+    for document in (QUERY, QUERY_WITH_THREADS, THREADS_QUERY, LONG_THREAD_QUERY, REPLY, RESOLVE):
         assert graphql.validate(schema, graphql.parse(document)) == []
 
 

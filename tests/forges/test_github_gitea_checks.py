@@ -5,39 +5,14 @@ from datetime import datetime
 import pytest
 
 from tests.support.builders import HEAD, Note, Pull
+from tests.support.checks import EVERYTHING, checks_of, states
 from tests.support.reading import forge_of
 from tests.support.server import Reply
 from worker.forges.errors import Rejected, TokenRefused
 
 both = pytest.mark.parametrize("world", ["github", "gitea"], indirect=True)
 on_gitea = pytest.mark.parametrize("world", ["gitea"], indirect=True)
-EVERYTHING = ["read-checks", "read-logs", "rerun", "post"]
 AT = "2026-03-01T10:00:00Z"
-
-
-@pytest.fixture
-def world(request, make_world):
-    return make_world(getattr(request, "param", "github"))
-
-
-@pytest.fixture
-def pull(world):
-    return world.forge.add(Pull())
-
-
-@pytest.fixture
-def forge(world):
-    return forge_of(world)
-
-
-def checks_of(forge):
-    checks = forge.checks(123, HEAD)
-    assert len({check.name for check in checks}) == len(checks)
-    return {check.name: check for check in checks}
-
-
-def states(forge):
-    return {name: check.state for name, check in checks_of(forge).items()}
 
 
 def record_statuses(world):
@@ -147,16 +122,38 @@ def test_only_a_person_revives_a_dismissed_thread(pull, forge):
     assert [comment.body for comment in revived.comments] == ["Still true."]
 
 
-def test_feedback_is_one_request_until_there_are_older_pages(world, pull, forge):
+@pytest.mark.parametrize(("auto_fix", "requests"), [([], 2), (["feedback"], 1)])
+def test_threads_come_with_the_pull_request_where_every_tick_needs_them(world, pull, auto_fix, requests):
+    world.configure(auto_fix=auto_fix)
+    forge = forge_of(world)
     pull.request_changes("No.", author="outsider").thread("Hm.", author="outsider")
     pull.notes = [Note("/fix", author="teammate")]
-    read = forge.read(123)
-    statuses = record_statuses(world)
-    assert forge.feedback(read).can_push == {"teammate"}
-    assert statuses == [200]
+    feedback = forge.feedback(forge.read(123))
+    assert (len(feedback.threads), len(feedback.requests), feedback.can_push) == (1, 1, {"teammate"})
+    assert len(world.forge.requests) == requests
 
     pull.notes += [Note("Hm.", author="outsider") for _ in range(100)]
-    assert forge.feedback(forge.read(123)).can_push == {"teammate"}
+    for line in range(100):
+        pull.thread("Hm.", line=line, author="outsider")
+    feedback = forge.feedback(forge.read(123))
+    assert (len(feedback.threads), feedback.can_push) == (101, {"teammate"})
+    assert len(world.forge.requests) == requests + (requests + 2)
+
+
+def test_a_token_that_is_refused_the_threads_still_reads_the_rest(world, pull):
+    world.configure(auto_fix=["feedback"])
+    forge = forge_of(world)
+    pull.comment("ship").thread("Hm.")
+    world.forge.pulls.token_lacks = {"read-threads"}
+    forge.read(123)
+    statuses = record_statuses(world)
+    read = forge.read(123)
+    assert len(read.comments) == len(statuses) == 1
+    with pytest.raises(TokenRefused):
+        forge.feedback(read)
+
+    world.forge.pulls.token_lacks = set()
+    assert len(forge.feedback(forge.read(123)).threads) == 1
 
 
 def test_unchanged_checks_cost_no_quota_and_old_heads_are_forgotten(world, pull, forge, monkeypatch):

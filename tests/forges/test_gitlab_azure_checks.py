@@ -5,15 +5,14 @@ from datetime import datetime
 import pytest
 
 from tests.support.builders import HEAD, Note, Pull
+from tests.support.checks import EVERYTHING, checks_of, states
 from tests.support.dialects.azure_ci import BUILD, STATUS, listing, policy_json
-from tests.support.reading import forge_of
 from tests.support.server import Reply
 from worker.forges.errors import Rejected, TokenRefused
 from worker.policy.pull import OwnPull
 
 OLD, MERGE = "0" * 40, "e" * 40
 MONDAY, TUESDAY, WEDNESDAY = (f"2026-06-0{day}T09:00:00Z" for day in (1, 2, 3))
-NEEDS = ["read-checks", "read-logs", "rerun", "post"]
 
 
 def only(name):
@@ -23,26 +22,6 @@ def only(name):
 @pytest.fixture(params=["gitlab", "azure"])
 def world(request, make_world):
     return make_world(request.param)
-
-
-@pytest.fixture
-def pull(world):
-    return world.forge.add(Pull())
-
-
-@pytest.fixture
-def forge(world):
-    return forge_of(world)
-
-
-def by_name(forge):
-    checks = forge.checks(123, HEAD)
-    assert len({check.name for check in checks}) == len(checks)
-    return {check.name: check for check in checks}
-
-
-def states(forge):
-    return {name: check.state for name, check in by_name(forge).items()}
 
 
 def answer_with(world, answers):
@@ -67,14 +46,14 @@ def test_only_the_latest_attempt_on_the_head_counts(forge, pull):
     pull.check("ci/scan", "passed", is_external=True, at=MONDAY).check("ci/scan", is_external=True, at=TUESDAY)
     pull.check("ci/hint", "optional", is_external=True)
     assert states(forge) == expected | {"ci/scan": "failed", "ci/hint": "optional"}
-    checks = by_name(forge)
+    checks = checks_of(forge)
     assert (checks["failed"].finished_at, checks["pending"].finished_at) == (datetime.fromisoformat(MONDAY), None)
 
 
 def test_many_checks_take_few_requests(world, forge, pull):
     pull.check("0", "pending")
-    by_name(forge)
-    assert requests_for(world, lambda: by_name(forge)) == {"gitlab": 3, "azure": 2}[forge.repo.forge]
+    checks_of(forge)
+    assert requests_for(world, lambda: checks_of(forge)) == {"gitlab": 3, "azure": 2}[forge.repo.forge]
     for number in range(510):
         pull.check(str(number), "passed" if number % 100 else "failed")
     assert list(states(forge).values()).count("failed") == 6
@@ -92,7 +71,7 @@ def test_the_base_names_its_checks_as_the_head_does(forge, pull):
 
 def test_a_log_is_text_and_may_be_missing(forge, pull):
     pull.check("docs / build", log=b'one\n"two"\n').check("scan", log=b"unseen", is_external=True)
-    checks = by_name(forge)
+    checks = checks_of(forge)
     assert [forge.check_log(checks[name]) for name in ("docs / build", "scan")] == ['one\n"two"\n', ""]
     pull.checks = []
     assert forge.check_log(checks["docs / build"]) == ""
@@ -101,11 +80,11 @@ def test_a_log_is_text_and_may_be_missing(forge, pull):
 def test_reruns_start_new_attempts(world, forge, pull):
     world.forge.accepts_writes = True
     pull.check("unit").check("docs / build").check("scan", is_external=True)
-    read, before = forge.read(123), by_name(forge)
+    read, before = forge.read(123), checks_of(forge)
     for name in ("unit", "docs / build"):
         forge.rerun(read, before[name])
     assert states(forge) == {"unit": "pending", "docs / build": "pending", "scan": "failed"}
-    assert by_name(forge)["unit"].attempt != before["unit"].attempt
+    assert checks_of(forge)["unit"].attempt != before["unit"].attempt
     assert not before["scan"].can_rerun
     with pytest.raises(Rejected, match="cannot start scan"):
         forge.rerun(read, before["scan"])
@@ -114,10 +93,10 @@ def test_reruns_start_new_attempts(world, forge, pull):
 def test_a_token_that_lacks_something_is_refused_and_told_what(world, forge, pull):
     world.forge.accepts_writes = True
     pull.check("unit")
-    check, read = by_name(forge)["unit"], forge.read(123)
-    assert forge.missing_permissions(NEEDS) == []
+    check, read = checks_of(forge)["unit"], forge.read(123)
+    assert forge.missing_permissions(EVERYTHING) == []
     cases = {
-        "read-checks": (lambda: by_name(forge), {"gitlab": ["the Reporter role"], "azure": ["Code (Read)"]}),
+        "read-checks": (lambda: checks_of(forge), {"gitlab": ["the Reporter role"], "azure": ["Code (Read)"]}),
         "read-logs": (lambda: forge.check_log(check), {"gitlab": ["the Reporter role"], "azure": ["Build (Read)"]}),
         "rerun": (lambda: forge.rerun(read, check), {"gitlab": ["api"], "azure": []}),
         "post": (lambda: forge.add_comment(read, "Hello."), {"gitlab": ["api"], "azure": []}),
@@ -180,28 +159,28 @@ def test_gitlab_jobs_of_every_kind(world, forge, pull):
     answer_with(world, {"/statuses": statuses, "/5/bridges": bridges, "/7/jobs": child, "/7/bridges": []})
     own = {"deploy": "passed", "gate": "pending", "later": "passed"}
     assert states(forge) == own | {"far": "failed", "lax / unit": "optional"}
-    assert not by_name(forge)["far"].can_rerun
+    assert not checks_of(forge)["far"].can_rerun
 
 
 @only("gitlab")
 def test_gitlab_with_an_invalid_configuration_a_private_fork_or_no_ci(world, forge, pull):
     pull.extra = {"head_pipeline": pipeline(yaml_errors="jobs:unit has no script")}
     answer_with(world, {"/statuses": [], "/bridges": []})
-    [check] = by_name(forge).values()
+    [check] = checks_of(forge).values()
     assert (check.state, check.summary, forge.check_log(check)) == ("failed", "jobs:unit has no script", "")
     answer_with(world, {"/statuses": Reply({"message": "404 Project Not Found"}, 404)})
     with pytest.raises(TokenRefused, match="private fork"):
-        by_name(forge)
+        checks_of(forge)
     world.forge.pulls.token_lacks = {"read-checks"}
     answer_with(world, {"%2Fwidgets": {"builds_access_level": "disabled"}})
-    assert (states(forge), forge.missing_permissions(NEEDS)) == ({}, [])
+    assert (states(forge), forge.missing_permissions(EVERYTHING)) == ({}, [])
 
 
 @only("gitlab")
 def test_gitlab_retries_a_job_once(world, forge, pull):
     world.forge.accepts_writes = True
     pull.check("unit")
-    read, check = forge.read(123), by_name(forge)["unit"]
+    read, check = forge.read(123), checks_of(forge)["unit"]
     forge.rerun(read, check)
     with pytest.raises(Rejected, match="already"):
         forge.rerun(read, check)
@@ -211,7 +190,7 @@ def test_gitlab_retries_a_job_once(world, forge, pull):
 @only("gitlab")
 def test_gitlab_tells_the_role_but_not_the_scopes_of_an_oauth_token(world, forge):
     answer_with(world, {"/self": Reply({"message": "400 Bad request"}, 400), "/members/all/1": {"access_level": 20}})
-    assert forge.missing_permissions(NEEDS) == ["the Developer role"]
+    assert forge.missing_permissions(EVERYTHING) == ["the Developer role"]
 
 
 @only("azure")
@@ -248,7 +227,7 @@ def test_azure_dates_a_status_that_names_no_push(world, forge, pull):
 @only("azure")
 def test_azure_says_why_a_build_without_a_log_failed(world, forge, pull):
     build_id = pull.check("unit").checks[0].id
-    check = by_name(forge)["unit"]
+    check = checks_of(forge)["unit"]
     job = {"type": "Job", "result": "failed", "issues": [{"message": "The agent was lost."}]}
     answer_with(world, {"/timeline": {"records": [job]}})
     assert forge.check_log(check) == "The agent was lost."

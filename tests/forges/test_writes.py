@@ -5,7 +5,6 @@ import pytest
 from tests.support.builders import Pull
 from tests.support.dialects import DIALECTS
 from tests.support.forge import is_write
-from tests.support.reading import forge_of
 from tests.support.server import Reply
 from worker.forges.errors import ForgeError, Rejected, Unreachable
 
@@ -26,11 +25,6 @@ def world(request, make_world):
 @pytest.fixture
 def pull(world):
     return world.forge.add(Pull(labels=["bug", "pr-status/needs-fix", "PR-Status/Old"]))
-
-
-@pytest.fixture
-def forge(world):
-    return forge_of(world)
 
 
 def test_a_comment_reads_back_as_ours_and_opens_no_thread(forge, pull):

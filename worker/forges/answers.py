@@ -38,10 +38,17 @@ class Named(Answer):
 
 
 def parse(shape: type[T], content: bytes | str, sender: str) -> T:
+    return validate(shape, load_json(content, sender), sender)
+
+
+def load_json(content: bytes | str, sender: str) -> object:
     try:
-        data = json.loads(content)  # pydantic's parser would refuse a whole PR for half an emoji in one comment.
+        return json.loads(content)  # pydantic's parser would refuse a whole PR for half an emoji in one comment.
     except (ValueError, RecursionError):
         raise BadAnswer(f"{sender} answered with something other than whole JSON.") from None
+
+
+def validate(shape: type[T], data: object, sender: str) -> T:
     if shape not in _adapters:
         _adapters[shape] = TypeAdapter(shape)
     adapter: TypeAdapter[T] = _adapters[shape]

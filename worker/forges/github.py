@@ -1,8 +1,9 @@
 """GitHub and GitHub Enterprise: one GraphQL request, and one more for each further 100 comments or reviews."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import chain, dropwhile
+from itertools import chain, dropwhile, tee
 from urllib.parse import quote
 
 from enqueue.programs import output_of
@@ -10,19 +11,17 @@ from worker.forges.base import DELETED_ACCOUNT, bounded
 from worker.forges.errors import TooLarge
 from worker.forges.feedback import bounded_threads, feedback_from, standing_requests
 from worker.forges.github_answers import (
-    FEEDBACK_QUERY,
     LONG_THREAD_QUERY,
     QUERY,
+    QUERY_WITH_THREADS,
     THREADS_QUERY,
-    Authored,
-    Data,
-    FeedbackPull,
     IssueComment,
     ListedIssue,
     LongThreadData,
     Page,
-    PullData,
+    Pull,
     Repository,
+    RepositoryData,
     Review,
     ReviewThread,
     Success,
@@ -42,6 +41,15 @@ from worker.policy.pull import Comment, Feedback, Glance, Mergeable, OwnPull, Pu
 _STATES: dict[str, State] = {"OPEN": "open", "CLOSED": "closed", "MERGED": "merged"}
 MERGEABLE: dict[str, Mergeable] = {"MERGEABLE": "mergeable", "CONFLICTING": "conflicting", "UNKNOWN": "unknown"}
 _VARIABLES, _ENTERPRISE = ["GH_TOKEN", "GITHUB_TOKEN"], ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _GitHubPull(PullRequest):
+    """It keeps the parts of GitHub's answer that `feedback` would otherwise ask for again."""
+
+    comment_nodes: list[IssueComment] = field(repr=False)
+    review_nodes: list[Review] = field(repr=False)  # Oldest first.
+    newest_threads: Page[ReviewThread] | None = field(repr=False)  # If they came with it.
 
 
 class GitHub(GitHubWrites, GitHubChecks):
@@ -87,35 +95,32 @@ class GitHub(GitHubWrites, GitHubChecks):
         raise TooLarge("The repository has too many open pull requests to list.")
 
     def feedback(self, pull: PullRequest) -> Feedback:
-        answer = query(self.http, FEEDBACK_QUERY, _variables(pull.repo, pull.number), Success[PullData[FeedbackPull]])
-        newest = answer.data.repository.pull_request
-        comments = list(newest_first(self.http, newest.comments, partial(self._comments_before, pull.number)))
-        reviews = list(self._reviews(pull.number, newest.reviews))[::-1]
+        assert isinstance(pull, _GitHubPull)
+        threads_before = partial(self._threads_before, pull)
+        nodes = newest_first(self.http, pull.newest_threads or threads_before(None), threads_before)
         threads, in_threads = [], []
-        for node in bounded_threads(self._threads(pull, newest.review_threads))[::-1]:
+        for node in bounded_threads(nodes)[::-1]:
             if published := _without_dismissed(self._thread_comments(node)):
                 in_threads += published
                 said = list(map(self._comment_of, published))
                 threads.append(Thread(node.id, node.path, node.line or node.original_line, node.is_resolved, said))
         requests = standing_requests(
             (self._comment_of(review), review.state == "CHANGES_REQUESTED")
-            for review in reviews
+            for review in pull.review_nodes
             if review.state in ("APPROVED", "CHANGES_REQUESTED", "DISMISSED")
         )
-        return feedback_from(pull, threads, requests, _pushers(comments, reviews, in_threads))
+        return feedback_from(pull, threads, requests, _pushers(pull.comment_nodes, pull.review_nodes, in_threads))
 
     def _read(self, number: int) -> PullRequest:
-        repository = self._query(self.repo.slug, number)
+        repository = self._first_pages(number)
         identity = self._identity(repository.name_with_owner or self.repo.slug, repository.id)
         pull = repository.pull_request
-        reviews = (
-            each
-            for each in self._reviews(number, pull.reviews)
-            if each.body and each.state not in ("PENDING", "DISMISSED")
-        )
-        plain = newest_first(self.http, pull.comments, partial(self._comments_before, number))
-        comments = bounded(map(self._comment_of, chain(reviews, plain)))
-        return PullRequest(
+        # Older pages are fetched only as `bounded` takes them, so it can stop at a PR that is too large.
+        reviews, all_reviews = tee(newest_first(self.http, pull.reviews, partial(self._reviews_before, number)))
+        plain, all_plain = tee(newest_first(self.http, pull.comments, partial(self._comments_before, number)))
+        with_text = (each for each in reviews if each.body and each.state not in ("PENDING", "DISMISSED"))
+        comments = bounded(map(self._comment_of, chain(with_text, plain)))
+        return _GitHubPull(
             repo=identity.name,
             repo_id=identity.id,
             number=number,
@@ -132,7 +137,17 @@ class GitHub(GitHubWrites, GitHubChecks):
             labels=[label.name for label in pull.labels.nodes],
             comments=comments[::-1],
             author=pull.author.name if pull.author else DELETED_ACCOUNT,
+            comment_nodes=list(all_plain),
+            review_nodes=list(all_reviews)[::-1],
+            newest_threads=pull.review_threads,
         )
+
+    def _first_pages(self, number: int) -> Repository[Pull]:
+        """With `auto_fix` every tick needs the threads, so they come along if the token may read them."""
+        ask = partial(self._query, self.repo.slug, number)
+        if not self.settings.repairs:
+            return ask()
+        return self._unless_refused("threads", lambda: ask(QUERY_WITH_THREADS)) or ask()
 
     def _identify(self, slug: str, number: int) -> RepoIdentity:
         repository = self._query(slug, number)
@@ -141,19 +156,13 @@ class GitHub(GitHubWrites, GitHubChecks):
     def _comments_before(self, number: int, cursor: str) -> Page[IssueComment]:
         return self._query(self.repo.slug, number, before=cursor).pull_request.comments
 
-    def _reviews(self, number: int, newest: Page[Review] | None) -> Iterator[Review]:
-        def before(cursor: str) -> Page[Review] | None:
-            return self._query(self.repo.slug, number, reviewsBefore=cursor).pull_request.reviews
+    def _reviews_before(self, number: int, cursor: str) -> Page[Review] | None:
+        return self._query(self.repo.slug, number, reviewsBefore=cursor).pull_request.reviews
 
-        return newest_first(self.http, newest, before)
-
-    def _threads(self, pull: PullRequest, newest: Page[ReviewThread]) -> Iterator[ReviewThread]:
-        def before(cursor: str) -> Page[ReviewThread]:
-            variables = _variables(pull.repo, pull.number) | {"before": cursor}
-            answer = query(self.http, THREADS_QUERY, variables, Success[PullData[ThreadsPull]])
-            return answer.data.repository.pull_request.review_threads
-
-        return newest_first(self.http, newest, before)
+    def _threads_before(self, pull: PullRequest, cursor: str | None) -> Page[ReviewThread]:
+        variables = _variables(pull.repo, pull.number) | {"before": cursor}
+        answer = query(self.http, THREADS_QUERY, variables, Success[RepositoryData[ThreadsPull]])
+        return answer.data.repository.pull_request.review_threads
 
     def _thread_comments(self, thread: ReviewThread) -> list[ThreadComment]:
         """Those that are published, oldest first."""
@@ -171,8 +180,9 @@ class GitHub(GitHubWrites, GitHubChecks):
         posted_at = (node.submitted_at if isinstance(node, Review) else None) or node.created_at
         return self._comment(node.body, [name], trusted, posted_at, node.last_edited_at, id=node.id, is_mine=is_mine)
 
-    def _query(self, slug: str, number: int, **cursors: str) -> Repository:
-        return query(self.http, QUERY, _variables(slug, number) | cursors, Success[Data]).data.repository
+    def _query(self, slug: str, number: int, document: str = QUERY, **cursors: str) -> Repository[Pull]:
+        variables = _variables(slug, number) | cursors
+        return query(self.http, document, variables, Success[RepositoryData[Pull]]).data.repository
 
 
 def _variables(slug: str, number: int) -> dict[str, object]:
@@ -188,7 +198,7 @@ def _without_dismissed(comments: list[ThreadComment]) -> list[ThreadComment]:
     return kept
 
 
-def _pushers(comments: list[Authored], reviews: list[Review], in_threads: list[ThreadComment]) -> set[str]:
+def _pushers(comments: list[IssueComment], reviews: list[Review], in_threads: list[ThreadComment]) -> set[str]:
     """A review tells whether its author can push. Of anyone else, only membership is known."""
     can_push = {node.author.name: node.is_by_member for node in chain(comments, in_threads) if node.author}
     for node in in_threads:

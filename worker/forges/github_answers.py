@@ -16,12 +16,6 @@ fragment threadComments on PullRequestReviewCommentConnection {
   pageInfo { hasPreviousPage startCursor }
   nodes { ...comment state pullRequestReview { state authorCanPushToRepository } }
 }"""
-_REVIEWS = """
-fragment reviews on PullRequestReviewConnection {
-  totalCount
-  pageInfo { hasPreviousPage startCursor }
-  nodes { ...comment state submittedAt authorCanPushToRepository }
-}"""
 _THREADS = """
 fragment threads on PullRequestReviewThreadConnection {
   totalCount
@@ -41,24 +35,16 @@ _PULL = """query($owner: String!, $name: String!, $n: Int!, $before: String, $re
         pageInfo { hasPreviousPage startCursor }
         nodes { ...comment }
       }
-      reviews(last: 100, before: $reviewsBefore) { ...reviews }
-    }
-  }
-}"""
-_FEEDBACK = """query($owner: String!, $name: String!, $n: Int!) {
-  repository(owner: $owner, name: $name) {
-    pullRequest(number: $n) {
-      comments(last: 100) {
+      reviews(last: 100, before: $reviewsBefore) {
         totalCount
         pageInfo { hasPreviousPage startCursor }
-        nodes { authorAssociation author { __typename login } }
+        nodes { ...comment state submittedAt authorCanPushToRepository }
       }
-      reviews(last: 100) { ...reviews }
-      reviewThreads(last: 100) { ...threads }
+      %s
     }
   }
 }"""
-_OLDER_THREADS = """query($owner: String!, $name: String!, $n: Int!, $before: String) {
+_ONLY_THREADS = """query($owner: String!, $name: String!, $n: Int!, $before: String) {
   repository(owner: $owner, name: $name) {
     pullRequest(number: $n) { reviewThreads(last: 100, before: $before) { ...threads } }
   }
@@ -69,9 +55,9 @@ _LONG_THREAD = """query($thread: ID!, $before: String) {
   }
 }"""
 
-QUERY = _PULL + _REVIEWS + _COMMENT
-FEEDBACK_QUERY = _FEEDBACK + _REVIEWS + _THREADS + _THREAD_COMMENTS + _COMMENT
-THREADS_QUERY = _OLDER_THREADS + _THREADS + _THREAD_COMMENTS + _COMMENT
+QUERY = _PULL % "" + _COMMENT
+QUERY_WITH_THREADS = _PULL % "reviewThreads(last: 100) { ...threads }" + _THREADS + _THREAD_COMMENTS + _COMMENT
+THREADS_QUERY = _ONLY_THREADS + _THREADS + _THREAD_COMMENTS + _COMMENT
 LONG_THREAD_QUERY = _LONG_THREAD + _THREAD_COMMENTS + _COMMENT
 
 Node = TypeVar("Node", covariant=True)
@@ -86,21 +72,18 @@ class Author(CamelAnswer):
         return f"{self.login}[bot]" if self.kind == "Bot" else self.login
 
 
-class Authored(CamelAnswer):
-    author_association: str
-    author: Author | None
-
-    @property
-    def is_by_member(self) -> bool:
-        return self.author_association in ("OWNER", "MEMBER", "COLLABORATOR")
-
-
-class IssueComment(Authored):
+class IssueComment(CamelAnswer):
     id: str
     body: str
     created_at: Moment
     last_edited_at: Moment | None = None
+    author: Author | None
+    author_association: str
     viewer_did_author: StrictBool
+
+    @property
+    def is_by_member(self) -> bool:
+        return self.author_association in ("OWNER", "MEMBER", "COLLABORATOR")
 
 
 class ReviewStanding(CamelAnswer):
@@ -132,6 +115,18 @@ class Page(CamelAnswer, Generic[Node]):
     nodes: list[Node]
 
 
+class ThreadComments(CamelAnswer):
+    comments: Page[ThreadComment]
+
+
+class ReviewThread(ThreadComments):
+    id: str
+    path: str
+    line: int | None  # Null once the line has gone from the diff.
+    original_line: int | None
+    is_resolved: bool
+
+
 class Labels(CamelAnswer):
     nodes: list[Named]
 
@@ -151,45 +146,21 @@ class Pull(CamelAnswer):
     labels: Labels
     comments: Page[IssueComment]
     reviews: Page[Review] | None = None
-
-
-class Repository(CamelAnswer):
-    id: str = ""
-    name_with_owner: str = ""
-    pull_request: Pull
-
-
-class Data(CamelAnswer):
-    repository: Repository
-
-
-class ThreadComments(CamelAnswer):
-    comments: Page[ThreadComment]
-
-
-class ReviewThread(ThreadComments):
-    id: str
-    path: str
-    line: int | None  # Null once the line has gone from the diff.
-    original_line: int | None
-    is_resolved: bool
+    review_threads: Page[ReviewThread] | None = None
 
 
 class ThreadsPull(CamelAnswer):
     review_threads: Page[ReviewThread]
 
 
-class FeedbackPull(ThreadsPull):
-    comments: Page[Authored]
-    reviews: Page[Review] | None = None
-
-
-class WithPull(CamelAnswer, Generic[Node]):
+class Repository(CamelAnswer, Generic[Node]):
+    id: str = ""
+    name_with_owner: str = ""
     pull_request: Node
 
 
-class PullData(CamelAnswer, Generic[Node]):
-    repository: WithPull[Node]
+class RepositoryData(CamelAnswer, Generic[Node]):
+    repository: Repository[Node]
 
 
 class LongThreadData(CamelAnswer):

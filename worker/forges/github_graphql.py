@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar
 
-from worker.forges.answers import parse, unexpected
+from worker.forges.answers import load_json, unexpected, validate
 from worker.forges.base import MOST_COMMENTS, too_large
 from worker.forges.errors import Rejected, Unreachable
 from worker.forges.github_answers import Node, Page, Report
@@ -14,12 +14,11 @@ T = TypeVar("T")
 
 def query(http: Http, document: str, variables: Mapping[str, object], shape: type[T]) -> T:
     received = http.post(_url(http), {"query": document, "variables": variables})
-    _raise_errors(http, received)
-    return parse(shape, received.content, http.host)
+    return validate(shape, _checked_json(http, received), http.host)
 
 
 def mutate(http: Http, document: str, variables: Mapping[str, object]) -> None:
-    _raise_errors(http, http.write_to("POST", _url(http), {"query": document, "variables": variables}))
+    _checked_json(http, http.write_to("POST", _url(http), {"query": document, "variables": variables}))
 
 
 def newest_first(http: Http, page: Page[Node] | None, before: Callable[[str], Page[Node] | None]) -> Iterator[Node]:
@@ -42,10 +41,12 @@ def _url(http: Http) -> str:
     return http.api.removesuffix("/v3") + "/graphql"
 
 
-def _raise_errors(http: Http, received: Received) -> None:
-    errors = parse(Report, received.content, http.host).errors
+def _checked_json(http: Http, received: Received) -> object:
+    """The answer, unless it reports an error."""
+    answer = load_json(received.content, http.host)
+    errors = validate(Report, answer, http.host).errors
     if not errors:
-        return
+        return answer
     error = errors[0]
     if error.type.startswith("RATE_LIMIT") or "rate limit" in error.message.lower():
         raise http.rate_limited(received.response)

@@ -1,4 +1,7 @@
-"""How GitHub answers a read and performs a write, with the traps that the real one has."""
+"""How GitHub answers a read and performs a write, with the traps that the real one has.
+
+`token_lacks` may also hold "read-issues" and "read-threads".
+"""
 
 import re
 from urllib.parse import unquote
@@ -68,13 +71,14 @@ class GitHub:
         if not (pull := pulls.get((repo, given["n"]))):
             error = {"type": "NOT_FOUND", "path": ["repository", "pullRequest"], "message": "Could not resolve"}
             return {"data": {"repository": {"pullRequest": None}}, "errors": [error]}
+        threads = {}
         if "reviewThreads" in request.json["query"]:
-            threads = self._page(pull.threads, given.get("before"), self._thread)
-            fields = {"reviewThreads": threads}
-            if "...reviews" in request.json["query"]:
-                fields["comments"] = self._page(pull.notes, None, self._author_only)
-                fields["reviews"] = self._page(pull.reviews, None, self._review)
-            return {"data": {"repository": {"pullRequest": fields}}}
+            if "read-threads" in pulls.token_lacks:
+                error = {"type": "FORBIDDEN", "message": "Resource not accessible by personal access token"}
+                return {"data": {"repository": {"pullRequest": None}}, "errors": [error]}
+            threads = {"reviewThreads": self._page(pull.threads, given.get("before"), self._thread)}
+        if "headRefOid" not in request.json["query"]:
+            return {"data": {"repository": {"pullRequest": threads}}}
         fields = {
             "author": {"__typename": "User", "login": pull.author},
             "title": pull.title,
@@ -90,6 +94,7 @@ class GitHub:
             "labels": {"nodes": [{"name": label} for label in pull.labels]},
             "comments": self._page(pull.notes, given.get("before"), self._note),
             "reviews": self._page(pull.reviews, given.get("reviewsBefore"), self._review),
+            **threads,
         }
         repository = {"id": f"R_{pulls.id_of(repo)}", "nameWithOwner": pull.repo, "pullRequest": fields | pull.extra}
         return {"data": {"repository": repository}}
@@ -101,9 +106,6 @@ class GitHub:
             for pull in pulls_of(pulls, pulls.current_name(repo))
             if pull.state == "open"
         ]
-
-    def _author_only(self, note):
-        return {key: value for key, value in self._note(note).items() if key.startswith("author")}
 
     def _page(self, notes, before, node_of):
         end = int(before or len(notes))
