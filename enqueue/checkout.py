@@ -47,7 +47,6 @@ def find_checkout(folder: str, remote: str | None, config: Config) -> Checkout:
     if MADE_FROM in values:  # What is typed in a workspace is about the checkout that it was made from.
         return Checkout.model_validate_json(values[MADE_FROM])
     urls = {key[len("remote.") : -len(".url")]: url for key, url in values.items() if key.startswith("remote.")}
-    branch = git(folder, "branch", "--show-current")
 
     def at(name: str) -> Checkout:
         if name not in urls or name.startswith("-"):
@@ -58,8 +57,11 @@ def find_checkout(folder: str, remote: str | None, config: Config) -> Checkout:
 
     if chosen := remote or config.settings.remote:
         return at(chosen)
-    upstream = values.get(f"branch.{branch}.remote", "")
-    usual = at(upstream if upstream in urls else next(iter(urls)) if len(urls) == 1 else "origin")
+    if len(urls) == 1:
+        usual = at(*urls)
+    else:
+        upstream = values.get(f"branch.{git(folder, 'branch', '--show-current')}.remote", "")
+        usual = at(upstream if upstream in urls else "origin")
     chosen = config.for_repo(usual.repo.address).remote
     return at(chosen) if chosen else usual
 

@@ -8,6 +8,7 @@ import sys
 def main() -> None:
     # The process lives for a fifth of a second. Collecting garbage and tearing down would add a quarter.
     gc.disable()
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # To find them, it would open every installed package.
     if sys.argv[1:] == ["--hook"]:
         from enqueue.hook import main as command
     else:
