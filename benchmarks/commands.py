@@ -2,15 +2,18 @@
 
 import statistics
 import sys
+from contextlib import ExitStack
 from functools import partial
 
 import requests
 
 from benchmarks.rig import CHATTER, Figure, drain, enqueue_all, machine, timed, waiting
+from benchmarks.scene import Scene
 from tests.support.builders import CASES, Note, Pull
 from tests.support.reading import reading_of
 from tests.support.world import SCRIPTS
 
+_NOISE = 0.05  # Seconds. A smaller difference between two whole processes says nothing.
 # Prints the most memory that a command held, in kB on Linux.
 _PEAK_OF = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
@@ -18,23 +21,20 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def medians(*actions, rounds=5):
-    """The actions take turns, so that a busy moment costs them alike. The first round only warms up."""
-    times = [[timed(action) for action in actions] for _ in range(rounds + 1)][1:]
+    return _medians_of(*(partial(timed, action) for action in actions), rounds=rounds)
+
+
+def _medians_of(*measures, rounds):
+    """They take turns, so that a busy moment costs them alike. The first round only warms up."""
+    times = [[measure() for measure in measures] for _ in range(rounds + 1)][1:]
     return [statistics.median(column) for column in zip(*times, strict=True)]
 
 
 def start_up():
     with machine() as world:
         payload = (CASES / "claude/hook_PostToolUse_Bash.json").read_text()
-        stock = [
-            SCRIPTS / "rq",
-            "enqueue",
-            "-u",
-            f"unix://{world.home}/redis.sock",
-            "--schedule-in",
-            "15m",
-            "time.time",
-        ]
+        store = f"unix://{world.home}/redis.sock"
+        stock = [SCRIPTS / "rq", "enqueue", "-u", store, "--schedule-in", "15m", "time.time"]
         ours, hook, rq = medians(
             lambda: world.run("enqueue-monitor", 123),
             lambda: world.run("enqueue-monitor", "--hook", stdin=payload),
@@ -79,6 +79,19 @@ def large_pull():
             size = float(world.run(sys.executable, "-c", _PEAK_OF, "pr-monitor", *words).stdout) / 1000
             result, name = f"{took:.2f} s, {size:.0f} MB", f"{words[0]}, 300 threads, 200 checks and a 200 MB log"
             yield Figure(name, result, "≤ 5 s, ≤ 100 MB", took <= 5 and size <= 100)
+
+
+def at_ten_times():
+    ways = {"findings": Scene.findings, "post": Scene.post, "diff": Scene.diff, "spend": Scene.spend}
+    ways["the PR page"] = Scene.page
+    with ExitStack() as stack:
+        worlds = [stack.enter_context(machine(dashboard="127.0.0.1:0", watch_every=0)) for _ in range(3)]
+        scenes = list(map(Scene, worlds, (0.1, 1, 10)))
+        for name, way in ways.items():
+            small, usual, large = _medians_of(*(partial(way, scene) for scene in scenes), rounds=5)
+            is_linear = large - small <= 11 * max(usual - small, _NOISE)  # 9.9 sizes are added, against 0.9.
+            result = f"{small:.2f} s, {usual:.2f} s, {large:.2f} s"
+            yield Figure(f"{name}: small, usual, ten times", result, "≤ 1 s, and linear", large <= 1 and is_linear)
 
 
 def near_misses():
