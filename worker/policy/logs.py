@@ -12,11 +12,9 @@ _LONGEST_LINE = 500
 _LINES_BEFORE, _LINES_AFTER = 4, 12
 _GAP = "[...]"
 
-_ESCAPE_SEQUENCE = re.compile(
-    r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]?"  # CSI, such as a colour.
-    r"|(?:\x1b[]PX^_]|\x9d)[^\x07\x1b\x9c\n]*"  # OSC, such as a link, up to its terminator.
-    r"|\x1b[ -/]*[0-~]"
-)
+_CSI = r"[0-?]*[ -/]*[@-~]?"  # Such as a colour.
+_OSC = r"[^\x07\x1b\x9c\n]*"  # Such as a link, up to its terminator.
+_ESCAPE_SEQUENCE = re.compile(rf"\x1b\[{_CSI}|\x9b{_CSI}|\x1b[]PX^_]{_OSC}|\x9d{_OSC}|\x1b[ -/]*[0-~]")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff]")
 # GitLab follows the time with the number and kind of the stream, as in `01O `.
 _TIME_STAMP = re.compile(r"(?m)^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z(?: [0-9a-f]{2}[OE][ +]| |(?=\r?$))")
@@ -27,10 +25,10 @@ _CLEAN_UP = re.compile(
     r"Post job cleanup\.|Cleaning up orphan processes|##\[section\]Starting: (?:Post-job|Finalize Job)"
     r"|Running after.script|Uploading artifacts for failed job|Cleaning up (?:project directory|file based variables)"
 )
-_SIGN_OF_FAILURE = re.compile(
-    r"Traceback \(most recent call last\)|\bFAIL(?:ED|URES?)?\b|^E {3}|^\s*not ok\b|^\s*[●✕✗] "
-    r"|\b(?:error|fatal|panic)(?:\[\w+\]| [A-Z]+\d+)?: |(?:Error|Exception): |\bpanicked at\b|Segmentation fault"
-)
+# The signs of a failure. As one pattern, they would take twice as long to look for.
+_SIGN_AT_THE_START = re.compile(rf"{_RUNNERS_ERROR.pattern}|E {{3}}|\s*not ok\b|\s*[●✕✗] ")
+_SIGN_AS_A_WORD = re.compile(r"\b(?:FAIL(?:ED|URES?)?\b|(?:error|fatal|panic)(?:\[\w+\]| [A-Z]+\d+)?: |panicked at\b)")
+_SIGN_ANYWHERE = re.compile(r"Traceback \(most recent call last\)|Error: |Exception: |Segmentation fault")
 _LAST_WORDS = ("ERROR: Job failed", END_IS_MISSING)  # GitLab gives its reason, such as a time-out, after the clean-up.
 
 
@@ -41,7 +39,7 @@ def around_the_failure(log: str) -> str:
     excerpt.add(number for number in range(len(lines))[-2:] if lines[number].startswith(_LAST_WORDS))
     excerpt.add(reversed(range(end)), up_to=_FOR_THE_ENDING)
     for number, line in enumerate(lines[:end]):
-        if _RUNNERS_ERROR.match(line) or _SIGN_OF_FAILURE.search(line):
+        if _SIGN_AT_THE_START.match(line) or _SIGN_AS_A_WORD.search(line) or _SIGN_ANYWHERE.search(line):
             before, after = range(number)[-_LINES_BEFORE:], range(number, end)[: _LINES_AFTER + 1]
             if not excerpt.add([*after, *reversed(before)]):
                 break

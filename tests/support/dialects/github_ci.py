@@ -5,7 +5,9 @@ A check named "ci / test" is the job `test` of ci.yml. One named "lint" is the j
 """
 
 import zlib
+from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 from tests.support.builders import BASE_HEAD, CheckData
 from tests.support.dialects.common import Refusal, checks_in, checks_on, conditional, page_of, pulls_of
@@ -27,7 +29,7 @@ class Run:
     def id(self):
         return zlib.crc32(f"{self.workflow}@{self.head}".encode())
 
-    @property
+    @cached_property
     def latest(self):
         return list({check.name: check for check in self.checks}.values())
 
@@ -36,9 +38,9 @@ class Run:
         states = {check.state for check in self.latest}
         return next((state for state in ("pending", "failed", "cancelled") if state in states), "passed")
 
-    @property
+    @cached_property
     def attempt(self):
-        return max(map(self.attempt_of, self.checks))
+        return max(Counter(check.name for check in self.checks).values())
 
     def attempt_of(self, check):
         return 1 + sum(each.name == check.name and each.id < check.id for each in self.checks)
