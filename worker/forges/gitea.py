@@ -120,7 +120,7 @@ class Gitea(GiteaWrites, GiteaChecks):
         return Thread(str(first.id), first.path, line, resolved == reviews, said, takes_replies=False)
 
     def _read(self, number: int) -> PullRequest:
-        pull, mergeable = self._settled(number)
+        pull, mergeable = self._pull_and_mergeable(number)
         identity = self._identity_of(pull, self.repo.slug)
         reviews = (review for review in self._reviews(number) if review.stands)
         return PullRequest(
@@ -148,7 +148,7 @@ class Gitea(GiteaWrites, GiteaChecks):
     def _pull(self, slug: str, number: int) -> Pull:
         return self.http.get(f"{repo_path(slug)}/pulls/{number}", Pull)
 
-    def _settled(self, number: int) -> tuple[Pull, Mergeable]:
+    def _pull_and_mergeable(self, number: int) -> tuple[Pull, Mergeable]:
         """`mergeable` is also false for a draft, and for a moment after any push. A conflict stays false."""
         for confirmation in range(_CONFIRMATIONS + 1):
             time.sleep(1 if confirmation else 0)
@@ -160,9 +160,8 @@ class Gitea(GiteaWrites, GiteaChecks):
         return pull, "conflicting"
 
     def _comments(self, number: int) -> list[IssueComment]:
-        return self.http.get(
-            f"{repo_path(self.repo.slug)}/issues/{number}/comments", list[IssueComment]
-        )  # Never paged.
+        path = f"{repo_path(self.repo.slug)}/issues/{number}/comments"
+        return self.http.get(path, list[IssueComment])  # Never paged.
 
     def _reviews(self, number: int) -> Iterator[Review]:
         received = 0
@@ -185,5 +184,5 @@ class Gitea(GiteaWrites, GiteaChecks):
         is_mine = user is not None and user.id == self._me.id
         edited_at = edit_time(comment.created_at, comment.updated_at)
         names = [user.login if user else None]
-        id = f"review-{comment.id}" if isinstance(comment, Review) else str(comment.id)  # They are counted apart.
+        id = f"review-{comment.id}" if isinstance(comment, Review) else str(comment.id)  # Their numbers overlap.
         return self._comment(comment.body, names, False, comment.created_at, edited_at, id=id, is_mine=is_mine)

@@ -44,12 +44,12 @@ _VARIABLES, _ENTERPRISE = ["GH_TOKEN", "GITHUB_TOKEN"], ["GH_ENTERPRISE_TOKEN", 
 
 
 @dataclass(frozen=True, kw_only=True)
-class _GitHubPull(PullRequest):
+class _PullWithAnswers(PullRequest):
     """It keeps the parts of GitHub's answer that `feedback` would otherwise ask for again."""
 
-    comment_nodes: list[IssueComment] = field(repr=False)
-    review_nodes: list[Review] = field(repr=False)  # Oldest first.
-    newest_threads: Page[ReviewThread] | None = field(repr=False)  # If they came with it.
+    comment_nodes: list[IssueComment] = field(repr=False, compare=False)
+    review_nodes: list[Review] = field(repr=False, compare=False)  # Oldest first.
+    newest_threads: Page[ReviewThread] | None = field(repr=False, compare=False)  # If they came with it.
 
 
 class GitHub(GitHubWrites, GitHubChecks):
@@ -95,23 +95,22 @@ class GitHub(GitHubWrites, GitHubChecks):
         raise TooLarge("The repository has too many open pull requests to list.")
 
     def feedback(self, pull: PullRequest) -> Feedback:
-        assert isinstance(pull, _GitHubPull)
+        read = pull if isinstance(pull, _PullWithAnswers) else self._read(pull.number)
         threads_before = partial(self._threads_before, pull)
-        nodes = newest_first(self.http, pull.newest_threads or threads_before(None), threads_before)
+        nodes = newest_first(self.http, read.newest_threads or threads_before(None), threads_before)
         threads, in_threads = [], []
         for node in bounded_threads(nodes)[::-1]:
             if published := _without_dismissed(self._thread_comments(node)):
                 in_threads += published
-                said = list(map(self._comment_of, published))
-                threads.append(Thread(node.id, node.path, node.line or node.original_line, node.is_resolved, said))
+                threads.append(self._thread_of(node, published))
         requests = standing_requests(
             (self._comment_of(review), review.state == "CHANGES_REQUESTED")
-            for review in pull.review_nodes
+            for review in read.review_nodes
             if review.state in ("APPROVED", "CHANGES_REQUESTED", "DISMISSED")
         )
-        return feedback_from(pull, threads, requests, _pushers(pull.comment_nodes, pull.review_nodes, in_threads))
+        return feedback_from(pull, threads, requests, _pushers(read.comment_nodes, read.review_nodes, in_threads))
 
-    def _read(self, number: int) -> PullRequest:
+    def _read(self, number: int) -> _PullWithAnswers:
         repository = self._first_pages(number)
         identity = self._identity(repository.name_with_owner or self.repo.slug, repository.id)
         pull = repository.pull_request
@@ -120,7 +119,7 @@ class GitHub(GitHubWrites, GitHubChecks):
         plain, all_plain = tee(newest_first(self.http, pull.comments, partial(self._comments_before, number)))
         with_text = (each for each in reviews if each.body and each.state not in ("PENDING", "DISMISSED"))
         comments = bounded(map(self._comment_of, chain(with_text, plain)))
-        return _GitHubPull(
+        return _PullWithAnswers(
             repo=identity.name,
             repo_id=identity.id,
             number=number,
@@ -172,6 +171,10 @@ class GitHub(GitHubWrites, GitHubChecks):
             return query(self.http, LONG_THREAD_QUERY, variables, Success[LongThreadData]).data.node.comments
 
         return [node for node in newest_first(self.http, thread.comments, before) if node.state != "PENDING"][::-1]
+
+    def _thread_of(self, thread: ReviewThread, nodes: list[ThreadComment]) -> Thread:
+        line, comments = thread.line or thread.original_line, list(map(self._comment_of, nodes))
+        return Thread(thread.id, thread.path, line, thread.is_resolved, comments)
 
     def _comment_of(self, node: IssueComment) -> Comment:
         name = node.author.name if node.author else None

@@ -26,7 +26,7 @@ from worker.forges.gitlab_answers import (
 )
 from worker.forges.gitlab_check_answers import AccessToken
 from worker.forges.gitlab_checks import GitLabChecks
-from worker.forges.gitlab_writes import GitLabWrites, project_path, pull_path
+from worker.forges.gitlab_writes import GitLabWrites, merge_requests_path, project_path, pull_path
 from worker.forges.hosted import RepoIdentity
 from worker.forges.tokens import Token, TokenSources
 from worker.policy.pull import Comment, Feedback, Glance, OwnPull, PullRequest, Thread
@@ -61,11 +61,11 @@ class GitLab(GitLabChecks, GitLabWrites):
         return f"{self.repo.site}/api/v4"
 
     def glance(self, numbers: Collection[int]) -> dict[int, Glance]:
-        path = f"{_path(self.repo.slug)}?state=all&order_by=updated_at&sort=desc&per_page=100"
+        path = f"{merge_requests_path(self.repo.slug)}?state=all&order_by=updated_at&sort=desc&per_page=100"
         return self.http.get_if_changed(path, list[ListedRequest], _glances)
 
     def own_pulls(self) -> list[OwnPull]:
-        path = f"{_path(self.repo.slug)}?state=opened&scope=created_by_me&view=simple&per_page=100"
+        path = f"{merge_requests_path(self.repo.slug)}?state=opened&scope=created_by_me&view=simple&per_page=100"
         return [OwnPull(each.iid, each.title, each.created_at) for each in self.http.pages(path, list[OwnRequest])]
 
     def missing_permissions(self, needs: Collection[Permission]) -> list[str]:
@@ -137,7 +137,7 @@ class GitLab(GitLabChecks, GitLabWrites):
         return can_push
 
     def _read(self, number: int) -> PullRequest:
-        request = self._request(self.repo.slug, number)
+        request = self._merge_request(self.repo.slug, number)
         if request.state == "locked":
             raise Unreachable("GitLab has locked it for a moment, as it does while merging.")
         identity = self._identity(request.project_name or self.repo.slug, request.project_id)
@@ -157,14 +157,14 @@ class GitLab(GitLabChecks, GitLabWrites):
         )
 
     def _identify(self, slug: str, number: int) -> RepoIdentity:
-        request = self._request(slug, number)
+        request = self._merge_request(slug, number)
         return self._identity(request.project_name or slug, request.project_id)
 
-    def _request(self, slug: str, number: int) -> MergeRequest:
-        return self.http.get(f"{_path(slug)}/{number}", MergeRequest)
+    def _merge_request(self, slug: str, number: int) -> MergeRequest:
+        return self.http.get(f"{merge_requests_path(slug)}/{number}", MergeRequest)
 
     def _comments(self, number: int) -> Iterator[Comment]:
-        path = f"{_path(self.repo.slug)}/{number}/notes?sort=asc&order_by=created_at&per_page=100"
+        path = f"{merge_requests_path(self.repo.slug)}/{number}/notes?sort=asc&order_by=created_at&per_page=100"
         return (self._comment_of(note) for note in self.http.pages(path, list[Note]) if not note.system)
 
     def _comment_of(self, note: Note) -> Comment:
@@ -172,10 +172,6 @@ class GitLab(GitLabChecks, GitLabWrites):
         edited_at = edit_time(note.created_at, note.updated_at)
         names = [note.author.username]
         return self._comment(note.body, names, False, note.created_at, edited_at, id=str(note.id), is_mine=is_mine)
-
-
-def _path(slug: str) -> str:
-    return f"{project_path(slug)}/merge_requests"
 
 
 def _glances(requests: list[ListedRequest]) -> dict[int, Glance]:

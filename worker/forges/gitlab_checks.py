@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from worker.forges.errors import NotFound, Rejected, TokenRefused
 from worker.forges.gitlab_check_answers import CiSettings, Commit, Job, Pipeline, RequestPipeline
-from worker.forges.gitlab_writes import project_path
+from worker.forges.gitlab_writes import merge_requests_path, project_path
 from worker.forges.hosted import HttpForge
 from worker.policy.pull import CiCheck, PullRequest
 
@@ -15,7 +15,7 @@ class GitLabChecks(HttpForge):
     """A job's `attempt` is "PROJECT/JOB", since a fork's pipeline runs in the fork."""
 
     def checks(self, number: int, head: str) -> list[CiCheck]:
-        request = self.http.get(f"{project_path(self.repo.slug)}/merge_requests/{number}", RequestPipeline)
+        request = self.http.get(f"{merge_requests_path(self.repo.slug)}/{number}", RequestPipeline)
         pipeline = request.head_pipeline
         try:
             if request.is_hidden:

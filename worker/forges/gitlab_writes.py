@@ -22,7 +22,7 @@ class GitLabWrites(HttpForge):
 
     def find_pull(self, branch: str) -> int | None:
         query = urlencode({"state": "opened", "source_branch": branch, "per_page": 100})
-        requests = self.http.pages(f"{project_path(self.repo.slug)}/merge_requests?{query}", list[MergeRequest])
+        requests = self.http.pages(f"{merge_requests_path(self.repo.slug)}?{query}", list[MergeRequest])
         return next((each.iid for each in requests if each.source_project_id == each.target_project_id), None)
 
     def default_branch(self) -> str:
@@ -50,8 +50,12 @@ def project_path(slug: str) -> str:
     return f"/projects/{quote(slug, safe='')}"
 
 
+def merge_requests_path(slug: str) -> str:
+    return f"{project_path(slug)}/merge_requests"
+
+
 def pull_path(pull: PullRequest) -> str:
-    return f"{project_path(pull.repo)}/merge_requests/{pull.number}"
+    return f"{merge_requests_path(pull.repo)}/{pull.number}"
 
 
 def _thread_path(pull: PullRequest, thread: Thread) -> str:

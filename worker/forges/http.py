@@ -36,6 +36,7 @@ TIMEOUT, DEADLINE = 15, 60
 PAUSE_AFTER_TIMEOUT = 10
 MOST_PAGES = MOST_COMMENTS // 10
 MOST_ETAGS = 500
+_MOST_REDIRECTS = 4
 _LOGIN_EXPIRED = (401, 203, 302)  # The last two are Azure's sign-in page.
 _SIGN_IN = "/_signin"
 _TOKEN_REFUSED = (*_LOGIN_EXPIRED, 403)
@@ -55,6 +56,15 @@ class Received(NamedTuple):
 class Credentials(NamedTuple):
     headers: dict[str, str]
     source: str
+
+
+class _Call(NamedTuple):
+    method: str
+    url: str
+    body: Any = None  # It is sent as JSON.
+    etag: str = ""  # With one, "not modified" is a good answer.
+    is_write: bool = False
+    is_log: bool = False
 
 
 class _ApiError(Answer):
@@ -77,7 +87,7 @@ class Http:
         self.api, self.host, self.pace = api, urlsplit(api).netloc, 0.0
         self._find_credentials = credentials
         self._credentials: Credentials | None = None
-        self._unchanged: dict[str, tuple[str, Any]] = {}
+        self._last_answers: dict[str, tuple[str, Any]] = {}  # By path, each with its ETag.
         self._after_timeout = Pause()
         self._write_gap, self._after_write = write_gap, Pause()
         self._headers = {**default_headers(), "Accept": "application/json", "User-Agent": "pr-monitor", **headers}
@@ -92,20 +102,20 @@ class Http:
         return self.get_with_headers(path, shape)[1]
 
     def get_with_headers(self, path: str, shape: type[T]) -> tuple[requests.Response, T]:
-        response, content = self._ask("GET", self.api + path)
+        response, content = self._ask(_Call("GET", self.api + path))
         return response, parse(shape, content, self.host)
 
     def anonymous_header(self, name: str) -> str:
         """From the answer to a request without a token, for the API's own address."""
-        return self._probe("HEAD", self.api, {}).headers.get(name, "")
+        return self._probe(_Call("HEAD", self.api), {}).headers.get(name, "")
 
     def accepts(self, path: str, headers: dict[str, str]) -> bool:
         """Whether these credentials get in. It is for choosing among several."""
-        return self._probe("GET", self.api + path, headers).status_code == 200
+        return self._probe(_Call("GET", self.api + path), headers).status_code == 200
 
     def end_of_log(self, path: str) -> str:
         """The last part of a text of any size. A redirect to another host is followed without the token."""
-        response, content = self._ask("GET", self.api + path, is_log=True)
+        response, content = self._ask(_Call("GET", self.api + path, is_log=True))
         if response.is_redirect:
             content = follow_to_log(response, TIMEOUT)
         elif is_web_page(response):
@@ -113,7 +123,7 @@ class Http:
         return content.decode(errors="replace")
 
     def post(self, url: str, body: Any) -> Received:
-        return self._ask("POST", url, body)
+        return self._ask(_Call("POST", url, body))
 
     def write(self, method: str, path: str, body: Any = None) -> bytes:
         return self.write_to(method, self.api + path, body).content
@@ -122,7 +132,7 @@ class Http:
         """It is sent again only if the forge turned it away undone: for an expired login, or a new name."""
         time.sleep(self._after_write.seconds_left)
         try:
-            return self._ask(method, url, body, is_write=True)
+            return self._ask(_Call(method, url, body, is_write=True))
         finally:
             self._after_write = Pause(self._write_gap)
 
@@ -140,14 +150,14 @@ class Http:
 
     def get_if_changed(self, path: str, shape: type[T], extract: Callable[[T], Extract]) -> Extract:
         """What `extract` makes of the answer, which the forge need not send again while it stays the same."""
-        tag, known = self._unchanged.pop(path, ("", None))
-        response, content = self._ask("GET", self.api + path, tag=tag)
+        etag, known = self._last_answers.pop(path, ("", None))
+        response, content = self._ask(_Call("GET", self.api + path, etag=etag))
         if response.status_code != 304:
-            tag, known = response.headers.get("ETag", ""), extract(parse(shape, content, self.host))
-        self._unchanged[path] = tag, known
-        if len(self._unchanged) > MOST_ETAGS:
-            least_recent = next(iter(self._unchanged.copy()))  # Other threads change it too.
-            self._unchanged.pop(least_recent, None)
+            etag, known = response.headers.get("ETag", ""), extract(parse(shape, content, self.host))
+        self._last_answers[path] = etag, known
+        if len(self._last_answers) > MOST_ETAGS:
+            least_recent = next(iter(self._last_answers.copy()))  # Other threads change it too.
+            self._last_answers.pop(least_recent, None)
         return cast(Extract, known)
 
     def rate_limited(self, response: requests.Response) -> RateLimited:
@@ -164,32 +174,29 @@ class Http:
         self._credentials = None  # The person may log in again before the next tick.
         return TokenRefused(f"{self.host} {why}.")
 
-    def _probe(self, method: str, url: str, headers: dict[str, str]) -> requests.Response:
+    def _probe(self, call: _Call, headers: dict[str, str]) -> requests.Response:
         """A refusal is an answer here. An outage is still an error."""
-        received = self._send(method, url, headers, None, is_log=False)
+        received = self._send(call, headers)
         if outage := self._outage(received):
             raise outage
         return received.response
 
-    def _ask(
-        self, method: str, url: str, body: Any = None, tag: str = "", is_write: bool = False, is_log: bool = False
-    ) -> Received:
-        self._check_pauses(url)
+    def _ask(self, call: _Call) -> Received:
+        """Send it with the token. Any answer but a good one is raised as the error that it means."""
+        self._check_pauses(call.url)
         remembered = self._credentials
         credentials = self._credentials = remembered or self._find_credentials()
-        headers = credentials.headers | ({"If-None-Match": tag} if tag else {})
-        headers |= ACCEPT_TEXT if is_log else {}
-        received = self._follow_renames(method, url, headers, body, is_write, is_log)
-        status = received.response.status_code
-        leads_to_log = is_log and _is_redirect_to_content(received.response)
-        # What `az` and `glab` give lasts an hour or two.
-        if remembered and status in _LOGIN_EXPIRED and not leads_to_log:
+        headers = credentials.headers | ({"If-None-Match": call.etag} if call.etag else {})
+        headers |= ACCEPT_TEXT if call.is_log else {}
+        received = self._follow_renames(call, headers)
+        status, is_good = received.response.status_code, _is_good(received.response, call)
+        if remembered and status in _LOGIN_EXPIRED and not is_good:  # What `az` and `glab` give lasts an hour or two.
             self._credentials = None
-            return self._ask(method, url, body, tag, is_write, is_log)
+            return self._ask(call)
         self.pace = Quota.of(received.response).pace()
-        if status == 200 or leads_to_log or (tag and status == 304) or (is_write and status in _WRITTEN):
+        if is_good:
             return received
-        if is_write and status in _REJECTED:
+        if call.is_write and status in _REJECTED:
             raise self._rejection(received)
         raise self._outage(received) or self._failure(received, credentials.source)
 
@@ -201,29 +208,29 @@ class Http:
         if self._after_timeout.seconds_left:
             raise Unreachable(f"No answer from {self.host} (a request just timed out).", self._after_timeout.retry_at)
 
-    def _follow_renames(
-        self, method: str, url: str, headers: dict[str, str], body: Any, is_write: bool, is_log: bool
-    ) -> Received:
-        for _ in range(4):
-            received = self._send(method, url, headers, body, is_log)
+    def _follow_renames(self, call: _Call, headers: dict[str, str]) -> Received:
+        for _ in range(_MOST_REDIRECTS):
+            received = self._send(call, headers)
             if not received.response.is_redirect:
                 break
-            if is_write and received.response.status_code not in _MOVED:
+            if call.is_write and received.response.status_code not in _MOVED:
                 break
             try:
-                url = urljoin(url, received.response.headers["Location"])
+                url = urljoin(call.url, received.response.headers["Location"])
             except ValueError:
                 raise BadAnswer(f"{self.host} redirected to something other than a URL.") from None
-            if urlsplit(url)[:2] != urlsplit(self.api)[:2] or _SIGN_IN in url:
+            is_same_server = urlsplit(url)[:2] == urlsplit(self.api)[:2]
+            if not is_same_server or _SIGN_IN in url:
                 break
+            call = call._replace(url=url)
         return received
 
-    def _send(self, method: str, url: str, headers: dict[str, str], body: Any, is_log: bool) -> Received:
+    def _send(self, call: _Call, headers: dict[str, str]) -> Received:
         deadline, content = time.monotonic() + DEADLINE, bytearray()
         try:
-            request = requests.Request(method, url, self._headers | headers, json=body).prepare()
+            request = requests.Request(call.method, call.url, self._headers | headers, json=call.body).prepare()
             with self._adapter.send(request, timeout=TIMEOUT, **self._options) as response:
-                if is_log and response.status_code == 200:
+                if call.is_log and response.status_code == 200:
                     return Received(response, read_end(response))
                 while chunk := response.raw.read1(2**16, decode_content=True):
                     content += chunk
@@ -286,8 +293,12 @@ class Http:
         return said.message or said.error
 
 
-def _is_redirect_to_content(response: requests.Response) -> bool:
-    return response.is_redirect and _SIGN_IN not in response.headers["Location"]
+def _is_good(response: requests.Response, call: _Call) -> bool:
+    if call.is_write:
+        return response.status_code in _WRITTEN
+    if call.is_log and response.is_redirect:
+        return _SIGN_IN not in response.headers["Location"]
+    return response.status_code == 200 or (response.status_code == 304 and bool(call.etag))
 
 
 def _quota_name(url: str) -> str:
