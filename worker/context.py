@@ -42,9 +42,8 @@ class Context:
         config, key = self.config, checkout.model_dump_json()
         forge = self._forges.get(key)
         if not forge or forge.config is not config:
-            from worker.forges.registry import (
-                open_forge,  # A quarter of the start-up of `status`, which needs no forge.
-            )
+            # Imported here, as it would be a quarter of the start-up of `status`, which needs no forge.
+            from worker.forges.registry import open_forge
 
             forge = self._forges[key] = open_forge(checkout, config)
         return forge

@@ -83,9 +83,8 @@ class Ledger:
             pipe.multi()
             storage.migrate(pipe, self.queues, stored, now)
             if after != record:
-                storage.write(
-                    pipe, self.queues, [record], after, now, event.job_id if isinstance(event, JobEvent) else None
-                )
+                current_job = event.job_id if isinstance(event, JobEvent) else None
+                storage.write(pipe, self.queues, [record], after, now, current_job)
             return after
 
         after: Record = self.redis.transaction(attempt, RECORD + key, value_from_callable=True)
@@ -117,14 +116,17 @@ class Ledger:
         return {name for name, its_home in aliases.items() if its_home == home}
 
     def unite(self, key: str, names: set[str], repo_id: str, settings: Settings) -> bool:
-        """The forge says that all of these name the PR's repository. Leave it one record; say if that took a change."""
+        """Leave the PR one record, as all of `names` are its repository's. Returns whether a record was moved.
+
+        A repository's home is the name that its records are kept under: its id, or else the first name seen.
+        """
         aliases = self._aliases()
         homes = {repo_of(key), *(aliases.get(name, name) for name in names)}
         by_name = {each for each in homes if not each.startswith(_BY_ID)}
         home = _BY_ID + repo_id if repo_id else min(homes - by_name or by_name)
         names = names | by_name | {name for name, its_home in aliases.items() if its_home in {home, *by_name}}
-        if news := {name: home for name in names if aliases.get(name) != home}:
-            self.redis.hset(ALIASES, mapping=news)
+        if new_aliases := {name: home for name in names if aliases.get(name) != home}:
+            self.redis.hset(ALIASES, mapping=new_aliases)
 
         united = f"{home}#{number_of(key)}"
         others = sorted({key, *(f"{name}#{number_of(key)}" for name in names)} - {united})
@@ -173,6 +175,7 @@ class Ledger:
         return pulses.pulse(self.redis, f"{self.box}:{part}")
 
     def _locate(self, key: str) -> tuple[str, bytes]:
+        """The key that the record is kept under, and its JSON, which is empty if there is no record."""
         found, stored = self.redis.eval(_FIND, 1, ALIASES, RECORD, repo_of(key), key.removeprefix(repo_of(key)))
         return found.decode(), stored
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from worker.policy.posts import key_of, read_post
-from worker.policy.pull import PullRequest
+from worker.policy.posts import Item, key_of, read_post
+from worker.policy.pull import Comment, PullRequest
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,16 @@ class PostedAnswer:
 def posted_answers(pull: PullRequest) -> dict[str, PostedAnswer]:
     """By the id of the finding, oldest first."""
     answers = {}
-    for comment in sorted(pull.comments, key=lambda comment: comment.created_at):
+    for comment in pull.comments_by_time:
         if not (key := key_of(comment)):
             continue
         for item in read_post(comment, pull.comments).items:
             if "id" in item.facts:
-                outcome, head, attempt = (str(item.facts.get(name, "")) for name in ("outcome", "head", "attempt"))
-                repair, at = key if item.facts.get("kind") == "repair" else "", comment.created_at.timestamp()
-                answers[str(item.facts["id"])] = PostedAnswer(outcome, item.text, at, head, attempt, repair)
+                answers[str(item.facts["id"])] = _answer_of(item, comment, key)
     return answers
+
+
+def _answer_of(item: Item, comment: Comment, post_key: str) -> PostedAnswer:
+    outcome, head, attempt = (str(item.facts.get(name, "")) for name in ("outcome", "head", "attempt"))
+    repair = post_key if item.facts.get("kind") == "repair" else ""
+    return PostedAnswer(outcome, item.text, comment.created_at.timestamp(), head, attempt, repair)

@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
@@ -103,13 +103,19 @@ class Block(_Strict):
     idempotency_key: str
 
 
-_Next = tuple[str | None, str | None, str | None]
-_FIX: _Next = ("claude", "/fix", "pr-status/needs-fix")
-_HUMAN: _Next = ("human", None, None)
-_NOBODY: _Next = (None, None, None)
-STEPS: dict[tuple[str, str, str], _Next] = {
-    ("ship", "ship", "needs-review-again"): ("codex", "codex review", "pr-status/needs-review-again"),
-    ("fix", "fix", "needs-check-fix"): ("claude", "/pr-review --check", "pr-status/needs-check-fix"),
+class _Successor(NamedTuple):
+    """Who acts after a step, with which command, and at which label."""
+
+    agent: str | None
+    command: str | None = None
+    label: str | None = None
+
+
+_FIX = _Successor("claude", "/fix", "pr-status/needs-fix")
+_HUMAN, _NOBODY = _Successor("human"), _Successor(None)
+STEPS = {  # By kind, phase and verdict.
+    ("ship", "ship", "needs-review-again"): _Successor("codex", "codex review", "pr-status/needs-review-again"),
+    ("fix", "fix", "needs-check-fix"): _Successor("claude", "/pr-review --check", "pr-status/needs-check-fix"),
     ("pr-review", "review", "changes-requested"): _FIX,
     ("pr-review", "check", "changes-requested"): _FIX,
     ("pr-review", "review", "approved"): _NOBODY,
@@ -179,12 +185,8 @@ def block_for(
     """The next block of a PR that is in this round. `given` has its other facts; counts that are left out are 0."""
     facts = {"tool": "claude-code", **dict.fromkeys(["session", "worktree", "ci", "oos"]), **given}
     facts |= {"repo": pull.repo, "pr": pull.number, "baseRef": pull.base, "headRef": pull.branch, "headSha": head}
-    facts |= {
-        "kind": kind,
-        "phase": phase,
-        "verdict": verdict,
-        "findings": _with_zeros(facts["findings"], _NO_FINDINGS),
-    }
+    facts |= {"kind": kind, "phase": phase, "verdict": verdict}
+    facts["findings"] = _with_zeros(facts["findings"], _NO_FINDINGS)
     name = name or re.sub(r"[^A-Za-z0-9_-]", "-", pull.repo.rpartition("/")[2])
     return encode(name, facts, {"ship": 0, "fix": round_ + 1}.get(kind, round_))
 

@@ -60,18 +60,17 @@ class FeedbackRules:
         if thread.is_resolved:
             last = (counted or thread.comments)[-1]
             is_by_a_person = bool(counted) and not _is_by_a_bot(last)
-            yield Candidate(finding(last), last.created_at.timestamp(), "its thread is resolved", None, is_by_a_person)
+            at = last.created_at.timestamp()
+            yield Candidate(finding(last), at, skipped="its thread is resolved", is_by_a_person=is_by_a_person)
         elif counted:
-            said = [
-                f"{each.author}: {read_post(each, []).summary if is_from_a_skill(each) else each.body}"
-                for each in shown
-            ]
-            text = "\n\n".join(said) if len(shown) > 1 else shown[0].body
+            text = "\n\n".join(map(_with_its_author, shown)) if len(shown) > 1 else shown[0].body
             yield self._counted(finding(counted[-1], text), counted[-1])
 
     def _counted(self, finding: Finding, comment: Comment, is_a_verdict: bool = False) -> Candidate:
         at, answer = comment.created_at.timestamp(), self.answers.get(finding.id)
-        return Candidate(finding, at, "", answer, not _is_by_a_bot(comment), is_a_verdict)
+        return Candidate(
+            finding, at, answer=answer, is_by_a_person=not _is_by_a_bot(comment), is_a_verdict=is_a_verdict
+        )
 
     def _why_skipped(self, comment: Comment, opens_a_thread: bool = False) -> str:
         if is_from_a_skill(comment):
@@ -106,6 +105,10 @@ def reply_key(finding_id: str) -> str:
 def awaits_our_reply(thread: Thread, finding_id: str) -> bool:
     tag = f"post {reply_key(finding_id)} "
     return thread.takes_replies and not any(comment.trusted and tag in comment.body for comment in thread.comments)
+
+
+def _with_its_author(comment: Comment) -> str:
+    return f"{comment.author}: {read_post(comment, []).summary if is_from_a_skill(comment) else comment.body}"
 
 
 def _is_by_a_bot(comment: Comment) -> bool:

@@ -61,6 +61,10 @@ class PullRequest(Glance):
         return repo.lower() == self.repo.lower() or repo.lower() in self.other_names
 
     @property
+    def comments_by_time(self) -> list[Comment]:
+        return sorted(self.comments, key=lambda comment: comment.created_at)
+
+    @property
     def statuses(self) -> list[str]:
         """The `pr-status/` labels, without that prefix."""
         labels = {label.lower() for label in self.labels}

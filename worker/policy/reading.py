@@ -87,7 +87,7 @@ class Reading:
 
 def read_blocks(pull: PullRequest, at: float = 0, key: str = "") -> Reading:
     counted, skipped = [], []
-    for comment in _oldest_first(pull):
+    for comment in pull.comments_by_time:
         for found in _blocks_in(comment):
             if isinstance(found, str):
                 skipped.append(Skipped(comment, found))
@@ -101,7 +101,7 @@ def read_blocks(pull: PullRequest, at: float = 0, key: str = "") -> Reading:
 def unknown_names(pull: PullRequest) -> list[str]:
     """The repository names that alone keep a block from counting, in lower case, newest first."""
     names = []
-    for comment in _oldest_first(pull):
+    for comment in pull.comments_by_time:
         # Few comments have any, so look at the payloads before the costlier look at the Markdown around them.
         if comment.trusted and _unknown_names_in(map(_decoded, _ANY_BLOCK.finditer(comment.body)), pull):
             names += _unknown_names_in(_blocks_in(comment), pull)
@@ -111,10 +111,6 @@ def unknown_names(pull: PullRequest) -> list[str]:
 def _unknown_names_in(found: Iterable[Block | str], pull: PullRequest) -> list[str]:
     blocks = (block for block in found if isinstance(block, Block))
     return [block.repo.lower() for block in blocks if block.pr == pull.number and not pull.is_in(block.repo)]
-
-
-def _oldest_first(pull: PullRequest) -> list[Comment]:
-    return sorted(pull.comments, key=lambda comment: comment.created_at)
 
 
 def _blocks_in(comment: Comment) -> Iterator[Block | str]:
