@@ -23,9 +23,8 @@ def ticks_a_second():
 
 def _plain_ticks():
     with machine() as world:
-        targets = waiting(world, 2000, repos=10)
-        _replay_answers(world.forge)
-        _tick_all(world, targets)
+        targets = waiting(world, 1000, repos=10)
+        _warm_up(world, targets)
         rate, costs = _tick_all(world, targets)
         shell, stock = _five_gh_calls(world), _stock_worker(world, targets[:60])
     baseline = f"five gh api calls {shell:.1f}, a stock rq worker {stock:.1f}"
@@ -38,8 +37,7 @@ def _autopilot_ticks():
         targets = waiting(world, 1000, repos=10)
         for pull in world.forge.pulls.values():
             _add_threads_and_checks(pull)
-        _replay_answers(world.forge)
-        _tick_all(world, targets)
+        _warm_up(world, targets)
         unchanged = _tick_all(world, targets)
         world.configure()  # The service makes new clients, which have no ETags.
         changed = _tick_all(world, targets)
@@ -53,7 +51,7 @@ def _autopilot_ticks():
 def _add_threads_and_checks(pull):
     """Half of the threads are resolved, with a reply. The checks are five jobs in each of four workflows."""
     pull.pinned = hashlib.sha1(f"{pull.repo}#{pull.number}".encode()).hexdigest()
-    pull.notes[-3:] = []  # Their blocks name the earlier head.
+    del pull.notes[-3:]  # Their blocks name the head that all the PRs shared.
     pull.step("ship").step("review").step("fix", 1)
     for number in range(20):
         thread = pull.thread(CHATTER, line=number + 1, resolved=number % 2 == 0)
@@ -61,9 +59,9 @@ def _add_threads_and_checks(pull):
         pull.check(f"workflow-{number // 5} / job {number}", "passed")
 
 
-def _replay_answers(forge):
-    """The stand-in shares our cores. So it works each answer out once, and sends the same bytes after that."""
-    replies = {}
+def _warm_up(world, targets):
+    """The stand-in shares our cores. So it works each answer out in this round, and sends the same bytes later."""
+    forge, replies = world.forge, {}
 
     def replay(request):
         key = request.path, str(request.query), request.body
@@ -73,11 +71,13 @@ def _replay_answers(forge):
         return Reply(b"", 304, {"ETag": tag}) if tag and tag == request.headers.get("if-none-match") else replies[key]
 
     forge.intercept = replay
+    enqueue_all(world, targets)
+    drain(world)
 
 
 def _tick_all(world, targets):
     """Ticks a second when all fall due at once, and each process's processor time for one."""
-    due = int(time.time()) + len(targets) // 150
+    due = int(time.time()) + 12
     enqueue_all(world, targets, due - 0.5)
     assert time.time() < due
     time.sleep(due - time.time())

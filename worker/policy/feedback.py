@@ -68,9 +68,8 @@ class FeedbackRules:
 
     def _counted(self, finding: Finding, comment: Comment, is_a_verdict: bool = False) -> Candidate:
         at, answer = comment.created_at.timestamp(), self.answers.get(finding.id)
-        return Candidate(
-            finding, at, answer=answer, is_by_a_person=not _is_by_a_bot(comment), is_a_verdict=is_a_verdict
-        )
+        is_by_a_person = not _is_by_a_bot(comment)
+        return Candidate(finding, at, answer=answer, is_by_a_person=is_by_a_person, is_a_verdict=is_a_verdict)
 
     def _why_skipped(self, comment: Comment, opens_a_thread: bool = False) -> str:
         if is_from_a_skill(comment):
