@@ -105,8 +105,12 @@ class Scene:
     def _post(self, kind, **report):
         return self._command("post", kind, 123, "--report", "-", stdin=json.dumps(report))
 
-    def _command(self, *words, **options):
-        return self._without_the_forge(lambda: self.world.run("pr-monitor", *words, cwd=self.pull.worktree, **options))
+    def _command(self, *words, stdin=""):
+        """The seconds that it takes beyond git and the forge."""
+        trace = self.world.root / "timed-git.jsonl"
+        trace.write_text("")
+        options = {"cwd": self.pull.worktree, "stdin": stdin, "env": {"GIT_TRACE2_EVENT": str(trace)}}
+        return self._without_the_forge(partial(self.world.run, "pr-monitor", *words, **options)) - _git_seconds(trace)
 
     def _without_the_forge(self, action):
         """The seconds that it takes, less those in which the stand-in works out its answers."""
@@ -118,6 +122,12 @@ class Scene:
         reply = self.world.forge.serve(request)
         self.forge_seconds += time.perf_counter() - start
         return reply
+
+
+def _git_seconds(trace):
+    """A git that another git has started has a slash in its id, and is within that one's time."""
+    events = map(json.loads, trace.read_text().splitlines())
+    return sum(event["t_abs"] for event in events if event["event"] == "atexit" and "/" not in event["sid"])
 
 
 def _record_with_runs(count):
