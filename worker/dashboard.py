@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from enqueue.files import save_durably
 from enqueue.home import private_folder
-from enqueue.private_files import save_privately
 from enqueue.settings import Settings
 
 TICKET_LASTS = 600
@@ -82,4 +82,4 @@ def _read(path: Path) -> str | None:
 
 def _write(path: Path, value: str) -> None:
     private_folder(path.parent)
-    save_privately(path, json.dumps({"format": 1, "value": value}).encode())
+    save_durably(path, json.dumps({"format": 1, "value": value}).encode())

@@ -17,8 +17,10 @@ def _run() -> int:
     gc.disable()  # Imports make no garbage, and looking for it among their objects is a fifth of a short command.
     command = import_module(f"worker.cli.{args.command}")
     gc.freeze()
+    gc.set_threshold(10_000)  # Some commands import more as they run.
     gc.enable()
     status: int = command.main(args)
+    gc.freeze()  # Or Python would look through every object once more as it exits.
     return status
 
 

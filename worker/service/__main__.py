@@ -17,5 +17,6 @@ if __name__ == "__main__":
     gc.disable()  # Imports make no garbage, and looking for it would slow the start by a fifth.
     part = import_module(_MODULES[sys.argv[1]])
     gc.freeze()
+    gc.set_threshold(10_000)  # Reading a PR makes thousands of objects. Looking among them was a tenth of a tick.
     gc.enable()
     os._exit(CANNOT_START if exit_status(part.main) else 0)  # Worker threads are not waited for.

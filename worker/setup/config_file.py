@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 
 from enqueue.config import setting_name
-from enqueue.private_files import save_privately
+from enqueue.files import save_durably
 from enqueue.table_names import table_name
 
 
@@ -27,7 +27,7 @@ def replace_file(path: Path, text: str) -> None:
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o600
-    save_privately(path, text.encode(), mode)
+    save_durably(path, text.encode(), mode)
 
 
 def _as_written(table: Any, name: str, normalise: Callable[[str], str]) -> str:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from enqueue.errors import Problem
-from enqueue.private_files import save_privately
+from enqueue.files import save_durably
 
 _HEADER = "# For docker-compose.yml. The worker gets every variable here. After an edit, run: make docker\n"
 _ASSIGNMENT = re.compile(
@@ -37,4 +37,4 @@ class EnvFile:
             self.text = self.text.removesuffix("\n") + f"\n{line}\n"
 
     def save(self) -> None:
-        save_privately(self.path.resolve(), self.text.encode())
+        save_durably(self.path.resolve(), self.text.encode())

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from enqueue.private_files import save_privately
+from enqueue.files import save_durably
 from enqueue.programs import GIT_LOCATORS
 
 NAME = "start-pr-monitor.sh"
@@ -58,4 +58,4 @@ def start_script(program: Path, variables: Mapping[str, str], ssh_agent: str | N
 
 def write_privately(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    save_privately(path, content)
+    save_durably(path, content)

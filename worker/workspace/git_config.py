@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from enqueue.private_files import save_privately
+from enqueue.files import save_durably
 from worker.workspace.checkout import UserCheckout
 from worker.workspace.git import Git, GitConfig
 
@@ -160,7 +160,7 @@ def _write(path: Path, config: GitConfig, before: bytes = b"") -> None:
         lines.append(f"[{section} {_quoted(subsection)}]" if dot else f"[{section}]")
         lines.append(f"\t{name} = {_quoted(value)}")
     text = "".join(f"{line}\n" for line in lines)
-    save_privately(path, before + text.encode(errors="surrogateescape"))
+    save_durably(path, before + text.encode(errors="surrogateescape"))
 
 
 def _quoted(text: str) -> str:
