@@ -136,7 +136,7 @@ def _rules_out_resuming(record: Record, work: Tick | Launch, event: Decided, dec
     run = record.last_run
     if not run or not run.to_resume:
         return False
-    may_pass = not event.pull or decision.reason in TEMPORARY | LOCAL_WORK
+    may_pass = not event.pull or decision.reason in TEMPORARY | LOCAL_WORK | {Reason.CI_PENDING, Reason.QUIET_PERIOD}
     return decision.action == Idle.STOP or (run.role == work.role and not may_pass)
 
 

@@ -129,6 +129,17 @@ def test_a_repair_that_posts_nothing_is_not_repeated_until_something_is_new():
     assert pr.go_on(4, pr.answer) == ["repair"] * 2
 
 
+def test_a_review_that_is_cut_short_is_still_resumed_after_a_wait_for_the_checks():
+    pr = Repaired(auto_review=True)
+    pr.fail_check()
+    pr.go_on(1, pr.answer), pr.tick(pr.pull)
+    pr.run(pr.pull, "interrupted")
+    pr.fail_check(state="pending")
+    assert pr.tick(pr.pull).name == "wait ci-pending"
+    pr.fail_check(state="passed")
+    assert pr.tick(pr.pull).name == "review auto" and pr.launch(pr.pull).attempt == 2
+
+
 def test_a_repair_that_is_cut_short_after_its_push_is_resumed_to_answer():
     pr = Repaired(Pull().step("approved"))
     pr.fail_check()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from datetime import datetime
 
 from enqueue.ledger.events import Decision
 from enqueue.ledger.reports import report
@@ -78,15 +79,15 @@ def _wait_for_more(reading: Reading, candidates: list[Candidate], settings: Sett
 
 
 def _wait_before_a_review(reading: Reading, settings: Settings) -> Decision | None:
-    """CI and the bots may reject what a repair has pushed, and then its review would be wasted."""
-    pushed = [answer.at for answer in reading.answers.values() if answer.repair and answer.head == reading.pull.head]
-    if not pushed:
-        return None
+    """If CI rejects the head, or the bots reject what a repair has pushed, its review would be wasted."""
+    pull = reading.pull
+    repaired = [answer.at for answer in reading.answers.values() if answer.repair and answer.head == pull.head]
+    updated = [datetime.fromisoformat(pull.updated_at).timestamp()] if pull.updated_at else []
     if "ci" in settings.repairs and reading.ci.is_pending:
-        said = "The review waits for the checks of the repair."
-        return _wait(Reason.CI_PENDING, said, max(pushed) + WAIT_FOR_CHECKS, reading)
+        until = max(repaired or updated, default=0) + WAIT_FOR_CHECKS
+        return _wait(Reason.CI_PENDING, "The review waits for the checks.", until, reading)
     said = "The review waits, in case the repair draws more feedback."
-    return _wait(Reason.QUIET_PERIOD, said, max(pushed) + settings.quiet_period, reading)
+    return _wait(Reason.QUIET_PERIOD, said, max(repaired) + settings.quiet_period, reading) if repaired else None
 
 
 def _wait(reason: Reason, said: str, until: float, reading: Reading) -> Decision | None:
