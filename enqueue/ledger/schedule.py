@@ -124,14 +124,23 @@ def _after_run(
     if run.to_resume and role == launch.role and isinstance(launch.phase, Judging):
         if run.outcome == Outcome.INTERRUPTED:
             due = now + min(FIRST_BACKOFF, settings.forge_lag)  # Time for a block that it had just posted to show.
+        elif launch.phase.resets_at > now:
+            due = launch.phase.resets_at
         else:
-            due = launch.phase.resets_at if launch.phase.resets_at > now else now + settings.delay
+            due = now + _wait_after_a_refusal(after, settings)
         once = tick.once if tick else launch.once
         return Tick(target=(tick or launch).target, role=role, once=once, trigger=Trigger.RUN_ENDED, due=due)
     if not tick or role != Role.FIX:
         return tick
     due = now if run.outcome == Outcome.DONE and settings.auto_review else now + settings.delay
     return Tick(target=tick.target, role=role, once=tick.once, trigger=Trigger.RUN_ENDED, due=due)
+
+
+def _wait_after_a_refusal(record: Record, settings: Settings) -> float:
+    """It grows, or a provider's outage of a few minutes would use up all of a run's attempts."""
+    attempts = record.runs[-record.runs[-1].attempt :]
+    earlier_refusals = sum(run.outcome == Outcome.DEFERRED for run in attempts[:-1])
+    return max(settings.delay, settings.follow_every * earlier_refusals**2)
 
 
 def _moved(work: Work, due: float) -> Work:

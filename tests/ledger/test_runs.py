@@ -77,6 +77,15 @@ def test_a_run_that_is_cut_short_is_resumed_three_times_under_one_claim(ending, 
     assert not followed.next or followed.tick(pull).reason == "already-tried"
 
 
+def test_the_attempts_outlast_a_providers_outage_of_an_hour():
+    followed, pull, waits = Followed(), Pull().step("review"), []
+    followed.settings.delay = 60
+    for _ in range(3):
+        followed.run(pull, "deferred")
+        waits.append(followed.gap)
+    assert waits == [60, 15 * 60, 60 * 60]
+
+
 def test_it_is_resumed_when_the_limit_resets():
     followed = Followed()
     followed.run(Pull().step("review"), "deferred", resets_at=followed.now + 100)
