@@ -7,6 +7,7 @@ from pathlib import Path
 
 from enqueue.ledger import words
 from tests.support.world import World
+from worker import dashboard
 
 FAILURE = b"FAILED test_upload.py::test_retries - assert 2 == 3\n"
 
@@ -17,7 +18,7 @@ def agent(said, cost, *steps):
 
 class Demo:
     def __init__(self, world):
-        self.world, self.shown = world, 0
+        self.world, self.shown, self.done = world, 0, 0
         world.configure(auto_review=True, auto_fix=["ci", "feedback", "conflicts"], dashboard="127.0.0.1:0")
         world.configure(watch_every="1s", quiet_period=0, sandbox=False)
         world.forge.accepts_writes = True
@@ -26,13 +27,13 @@ class Demo:
     def play(self):
         world = self.world
         print("The forge and the agent are stand-ins; the rest is real.")
-        self.offer_the_pages()
+        self.offer_the_pages("/")
         pull = world.open_pr().step("ship")
         self.a_review()
         self.failing_ci(pull)
         self.a_conflict(pull)
         print("\n$ pr-monitor status", world.run("pr-monitor", "status").stdout, sep="\n", end="")
-        self.offer_the_pages(pull.number)
+        self.offer_the_pages(world.record().target.page)
         print("\nThe pages stay up until Ctrl-C.", flush=True)
         world.service.wait()
 
@@ -54,9 +55,8 @@ class Demo:
 
     def a_conflict(self, pull):
         print("\n3. A teammate changes the same lines on main.")
-        self.repair_with(
-            "Both changes are kept.", ["shell", "grep -v '^[<=>]' work.txt > both && cat both > work.txt && rm both"]
-        )
+        keep_both = "grep -v '^[<=>]' work.txt > both && cat both > work.txt && rm both"
+        self.repair_with("Both changes are kept.", ["shell", keep_both])
         self.world.push_from_elsewhere("main", "work.txt")
         pull.change(mergeable="conflicting")
         self.follow(runs=7)
@@ -73,19 +73,20 @@ class Demo:
         def show_news():
             record = self.world.record()
             for entry in record.timeline[self.shown :]:
+                said = entry.report.text
+                if entry.what.endswith(" done"):
+                    said, self.done = record.runs[self.done].said, self.done + 1
                 if not entry.what.endswith((" started", " busy")):
-                    said = record.runs[-1].said if entry.what.endswith(" done") else entry.report.text
                     print(f"   {words.of_entry(entry.what):22}{said}", flush=True)
             self.shown = len(record.timeline)
             return len(record.runs) == runs and record.reason == "ready" and not (record.launch or record.pull.blockers)
 
         self.world.until(show_news, timeout=120)
 
-    def offer_the_pages(self, *pr):
-        self.world.until(lambda: self.world.dashboard)
-        opened = self.world.run("pr-monitor", "open", *pr).stdout
-        print("\n$ pr-monitor open", *pr)
-        print(opened, end="", flush=True)
+    def offer_the_pages(self, path):
+        """The command itself would start a browser, where there is one."""
+        link = f"{self.world.dashboard}{path}#ticket={dashboard.new_ticket(self.world.home)}"
+        print(f"\nFor the pages, `pr-monitor open` gives a link like this, which works once:\n{link}", flush=True)
 
 
 if __name__ == "__main__":
