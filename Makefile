@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: up test test-long lint demo docker image-test faults fuzz bench path redis sandbox
+.PHONY: up test test-long lint demo docker image-test faults stories fuzz bench path redis sandbox
 
 up: .venv/installed redis sandbox path
 	@exec "$(BIN)/pr-monitor" up
@@ -33,6 +33,9 @@ image-test: .venv/installed-dev redis
 
 faults: .venv/installed-dev redis
 	"$(BIN)/python" -m tests.support.faults
+
+stories: .venv/installed-dev redis sandbox
+	"$(BIN)/python" -m tests.support.stories $(if $(SEED),--seed $(SEED)) $(ONLY)
 
 fuzz: .venv/installed-dev
 	"$(BIN)/pip" install -q atheris

@@ -8,8 +8,7 @@ import pytest
 
 from tests.support.gitea import running_gitea
 from tests.support.gitea_project import Project
-from tests.support.model import Model
-from tests.support.tools import need
+from tests.support.model import real_claude
 
 _CLONE_NEWNET, _SIOCSIFFLAGS, _IFF_UP = 0x40000000, 0x8914, 1
 
@@ -32,20 +31,7 @@ def only_loopback():
 
 @pytest.fixture
 def model(world):
-    """Gives the world the real CLI, pointed at a scripted model, and what its sandbox needs."""
-    (world.bin / "claude").unlink()
-    (world.bin / "claude").symlink_to(need("claude"))
-    for name in ("bwrap", "socat") if sys.platform == "linux" else ():
-        (world.bin / name).symlink_to(need(name))
-    with Model() as model:
-        world.env |= {
-            "ANTHROPIC_BASE_URL": model.url,
-            "ANTHROPIC_API_KEY": "made-up",
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "CLAUDE_CODE_MAX_RETRIES": "0",
-            "CLAUDE_CODE_TMPDIR": str(world.root),
-            "SHELL": str(world.bin / "bash"),
-        }
+    with real_claude(world) as model:
         yield model
 
 

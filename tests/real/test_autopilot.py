@@ -1,23 +1,16 @@
-"""PRs that are opened with no label and no hook become mergeable, and nobody types a command."""
+"""Every story at once: PRs become mergeable, and nobody types a command. `make stories` adds random faults."""
 
 import pytest
 
-from tests.support.skills import failures
-from tests.support.stories import STORIES, Telling
-from tests.support.stories.model import developer
-from tests.support.stories.team import Team
+from tests.support.stories import ALL
+from tests.support.stories.stage import staged
 
 pytestmark = [pytest.mark.xdist_group("gitea"), pytest.mark.long]
 
 
-def test_every_story_ends_mergeable_with_no_needless_run(world, gitea, model):
-    telling = Telling(Team(world, gitea))
-    model.play(developer)
-    world.run("pr-monitor", "init", "--autopilot")
-    world.up()
-    for name in STORIES:
-        telling.begin(name)
-    world.until(telling.have_ended, timeout=600, every=1)
+def test_every_story_ends_mergeable_with_no_needless_run(world, gitea):
+    with staged(world, gitea) as stage:
+        endings = stage.tell(ALL, timeout=1200)
 
-    assert telling.runs == {name: runs for name, (_, runs) in STORIES.items()}
-    assert failures(model) == [] and not any(b"injected" in request.body for request in model.requests)
+    wrong = {name: ending for name, ending in endings.items() if ending.miss or ending.runs != ALL[name].runs}
+    assert not wrong, "\n".join(f"{name}: {each.runs}\n{each.miss}\n{each.timeline}" for name, each in wrong.items())

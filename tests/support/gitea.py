@@ -1,4 +1,4 @@
-"""A real Gitea on loopback, with an organisation `acme`, its owner `dev`, a `teammate` and an `outsider`."""
+"""A real Gitea on loopback, with an organisation `acme`, its owner `dev`, and the other `USERS`."""
 
 import os
 import pwd
@@ -14,7 +14,7 @@ import requests
 from tests.support.tools import need
 from tests.support.world import PROGRAMS, wait_for
 
-USERS = ["dev", "teammate", "outsider"]
+USERS = ["dev", "teammate", "review-bot", "outsider"]
 PASSWORD = "not-a-secret-1"
 _SETTINGS = """
 [server]

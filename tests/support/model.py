@@ -6,9 +6,12 @@ fail. When it returns, the turn ends.
 """
 
 import json
+import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from tests.support.server import Reply, Server
+from tests.support.tools import need
 
 
 @dataclass
@@ -50,6 +53,35 @@ class Model(Server):
         self._last_calls[session] = call
         block = {"type": "tool_use", "id": f"toolu_{len(self.requests)}", "name": tool, "input": {}}
         return _stream(request, block, {"type": "input_json_delta", "partial_json": json.dumps(given)})
+
+
+@contextmanager
+def real_claude(world):
+    """Gives the world the real CLI, pointed at a scripted model, and what its sandbox needs."""
+    (world.bin / "claude").unlink()
+    (world.bin / "claude").symlink_to(need("claude"))
+    for name in ("bwrap", "socat") if sys.platform == "linux" else ():
+        (world.bin / name).symlink_to(need(name))
+    with Model() as model:
+        world.env |= {
+            "ANTHROPIC_BASE_URL": model.url,
+            "ANTHROPIC_API_KEY": "made-up",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_MAX_RETRIES": "0",
+            "CLAUDE_CODE_TMPDIR": str(world.root),
+            "SHELL": str(world.bin / "bash"),
+        }
+        yield model
+
+
+def usage_limit(resets_at):
+    """Only a subscription has one."""
+    headers = {"anthropic-ratelimit-unified-status": "rejected", "anthropic-ratelimit-unified-reset": resets_at}
+    return Reply({"type": "error", "error": {"type": "rate_limit_error", "message": "Limit"}}, 429, headers)
+
+
+def outage():
+    return Reply({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}, 529)
 
 
 def _parts(holder):
