@@ -33,8 +33,8 @@ from worker.workspace.unfinished import fingerprint
 class Assessment:
     reading: Reading
     decision: Decision
-    obstacle: Decision | None = None
     resumes: Run | None = None
+    obstacle: Decision | None = None
     local: LocalWork | None = None  # Set where the decision is a task, and nothing stands in its way.
     read_at: float = field(default_factory=time.monotonic)
 
@@ -51,22 +51,22 @@ def require_checkout(target: Target) -> None:
         raise NoCheckout(f"{git_dir} is gone, or out of the service's sight. Enqueue it from a checkout.")
 
 
-def assess(target: Target, role: Role, reading: Reading, record: Record | None) -> Assessment:
-    """Without a record, no guard is checked."""
+def assess(
+    target: Target, role: Role, reading: Reading, record: Record | None, queued: TaskKind | None = None
+) -> Assessment:
+    """Without a record, no guard is checked. A run gives the task that it was `queued` for."""
     settings = context().settings(target.checkout)
-    seen = Assessment(reading, decide(reading, role, settings))
-    run = record and record.last_run
-    may_resume = run and run.to_resume and run.role == role and not _has_head_moved_by_another(run, reading)
-    if run and may_resume and (resumed := decision_to_resume(run, reading, settings)):
-        seen.decision, seen.resumes = resumed, run
+    seen = Assessment(reading, *_decide(target, role, reading, record))
     if record and record.launch:
         seen.obstacle = None if holds_during_a_launch(seen.decision, record) else busy(record)
         return seen
     try:
         if "conflicts" in settings.repairs and reading.pull.mergeable == "conflicting" and is_repairable(reading):
-            _ask_git_about_the_conflict(target, role, seen)
+            _ask_git_about_the_conflict(target, role, record, seen)
         if record and not holds_during_a_launch(seen.decision, record):
             seen.obstacle = _guard(target, role, record, seen)
+        if record and seen.final.task == TaskKind.MERGE and queued != TaskKind.MERGE:
+            seen.obstacle = obstacles.unconfirmed_conflict(record, seen.reading)
     except FORESEEN as error:
         seen.obstacle = decision_for(error, record)
     return seen
@@ -120,7 +120,7 @@ def _guard(target: Target, role: Role, record: Record, seen: Assessment) -> Deci
     if TASKS[kind].writes:
         local.require_none()
     if is_plain_merge:
-        _ask_git_about_the_conflict(target, role, seen)
+        _ask_git_about_the_conflict(target, role, record, seen)
         if seen.decision.task != kind:
             return _guard(target, role, record, seen)
     if kind == TaskKind.MERGE:
@@ -132,10 +132,19 @@ def _guard(target: Target, role: Role, record: Record, seen: Assessment) -> Deci
     return obstacle
 
 
-def _ask_git_about_the_conflict(target: Target, role: Role, seen: Assessment) -> None:
+def _decide(target: Target, role: Role, reading: Reading, record: Record | None) -> tuple[Decision, Run | None]:
+    """The decision, and the run that it resumes."""
+    settings, run = context().settings(target.checkout), record and record.last_run
+    may_resume = run and run.to_resume and run.role == role and not _has_head_moved_by_another(run, reading)
+    if run and may_resume and (resumed := decision_to_resume(run, reading, settings)):
+        return resumed, run
+    return decide(reading, role, settings), None
+
+
+def _ask_git_about_the_conflict(target: Target, role: Role, record: Record | None, seen: Assessment) -> None:
     seen.reading = with_trial_merge(seen.reading, target)
     if not seen.resumes:
-        seen.decision = decide(seen.reading, role, context().settings(target.checkout))
+        seen.decision, seen.resumes = _decide(target, role, seen.reading, record)
 
 
 def _has_head_moved_by_another(run: Run, reading: Reading) -> bool:

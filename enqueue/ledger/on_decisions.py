@@ -20,6 +20,7 @@ ESCALATION = {
     Reason.GIT_FAILED: (6, Idle.HOLD),
     Reason.NOT_FOUND: (FEWEST_RETRIES, Idle.STOP),
 }
+_ONLY_DELAY_RESUMING = TEMPORARY | LOCAL_WORK | {Reason.CI_PENDING, Reason.QUIET_PERIOD, Reason.CONFLICTING}
 
 
 def enter(record: Record, work: Tick | Launch, event: Decided, settings: Settings, now: float) -> None:
@@ -136,7 +137,7 @@ def _rules_out_resuming(record: Record, work: Tick | Launch, event: Decided, dec
     run = record.last_run
     if not run or not run.to_resume:
         return False
-    may_pass = not event.pull or decision.reason in TEMPORARY | LOCAL_WORK | {Reason.CI_PENDING, Reason.QUIET_PERIOD}
+    may_pass = not event.pull or decision.reason in _ONLY_DELAY_RESUMING
     return decision.action == Idle.STOP or (run.role == work.role and not may_pass)
 
 

@@ -77,8 +77,9 @@ def run(job: Job[Launch]) -> str:
 
 
 def _act(job: Job[Launch], reading: Reading) -> str:
-    seen = assess(job.target, job.work.role, reading, job.record.model_copy(update={"launch": None}))
-    if not (seen.local and (kind := seen.decision.task)):
+    record = job.record.model_copy(update={"launch": None})
+    seen = assess(job.target, job.work.role, reading, record, queued=job.work.task.kind)
+    if not (seen.local and (kind := seen.final.task)):
         job.apply(seen.as_event(job.id, job.record))
         return job.say(seen.final)
 

@@ -15,6 +15,7 @@ from worker.policy.reading import Reading
 from worker.policy.tasks import AGENTS, claim_of
 
 _LEAST_BUDGET = 0.01
+CONFIRM_A_CONFLICT_FOR = 30
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,16 @@ def already_tried(record: Record, decision: Decision, reading: Reading) -> Decis
     if outcomes := [run.outcome for run in record.runs if run.claim == claim]:
         said += f", and ended {outcomes[-1]}"
     return Decision(Idle.HOLD, Reason.ALREADY_TRIED, report(f"{said}.", retry(record.target.key)))
+
+
+def unconfirmed_conflict(record: Record, reading: Reading) -> Decision | None:
+    """For one that git can merge. Gitea also reports a conflict while it checks a PR whose base has moved."""
+    is_waiting = (record.action, record.reason) == (Idle.WAIT, Reason.CONFLICTING)
+    since = record.waiting_since if is_waiting else reading.at
+    if record.target.checkout.repo.forge != "gitea" or reading.at - since >= CONFIRM_A_CONFLICT_FOR:
+        return None
+    said = f"The forge reports a conflict with {reading.pull.base} that git does not find. It may still be checking."
+    return Decision(Idle.WAIT, Reason.CONFLICTING, report(said), unsure=True)
 
 
 def run_limit(record: Record, kind: TaskKind, reading: Reading) -> Decision | None:
