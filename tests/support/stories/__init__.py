@@ -209,9 +209,9 @@ def a_restart_in_mid_edit(team):
 def a_teammates_push_in_mid_fix(team):
     editing = Interlude()
     pull = team.open("overtaken", "It has a TODO.\n", edited=MidEdit(editing))
+    team.overtaken.add(pull)
     yield editing.has_begun
     theirs = team.write("overtaken-notes.txt", "A note.\n", pull.branch)
-    team.overtaken.add(pull)
     editing.end()
     yield lambda: "needs-check-fix" in pull.verdicts and not pull.record.running
     team.overtaken.remove(pull)

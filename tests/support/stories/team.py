@@ -15,7 +15,7 @@ class Team:
         self.stage, self.world, self.gitea, self.name = stage, stage.world, stage.gitea, f"app-{os.urandom(4).hex()}"
         self.api, self.checkout = f"/repos/acme/{self.name}", self.world.code / self.name
         self.pulls, self.slow_branches, self._tested = [], set(), set()
-        self.overtaken = set()  # PRs whose fix someone has pushed past. It could not be resumed, so nobody restarts.
+        self.overtaken = set()  # PRs whose fix meets a push. It could not be resumed, so a restart waits for it.
         self.gitea.ask("POST", "/orgs/acme/repos", name=self.name, auto_init=True, default_branch="main")
         for user in ("teammate", "review-bot"):
             self.ask("PUT", f"/collaborators/{user}", permission="write")
