@@ -134,4 +134,4 @@ def test_wait_follows_the_tick_and_its_run(service):
 @pytest.mark.parametrize("command", ["enqueue-monitor", "pr-monitor"])
 def test_help_and_version(world, command):
     assert "examples:" in world.run(command, "--help").stdout
-    assert world.run(command, "--version").stdout == "pr-monitor 0.1.0\n"
+    assert world.run(command, "--version").stdout == "pr-monitor 0.2.0\n"
