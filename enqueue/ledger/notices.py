@@ -13,7 +13,9 @@ def set_status(record: Record, decision: Decision, now: float, is_final: bool = 
     status = decision.status
     is_expected = status.reason == Reason.CLOSED and record.action == Idle.STOP
     is_news = is_final and status.action in (Idle.HOLD, Idle.STOP) and status.name != record.last_notified
-    if is_news or not record.status or record.status.name != status.name:
+    has_changed = not record.status or record.status.name != status.name
+    is_about_the_launch = status.reason == Reason.BUSY and record.launch  # The timeline has that already.
+    if is_news or (has_changed and not is_about_the_launch):
         add_to_timeline(record, status.name, status.report, now, notify=is_news and not is_expected)
     if is_news or (status.action == Idle.WAIT and not decision.is_temporary and status.reason not in _BRIEF_WAITS):
         record.last_notified = status.name

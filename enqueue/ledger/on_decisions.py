@@ -114,7 +114,7 @@ def _credit_late_block(record: Record, posted: Posted, now: float) -> bool:
     if run.to_resume and posted != Posted.ALL:
         return False
     remedies = [remedy for remedy in run.report.remedies if remedy.kind != RemedyKind.RETRY]
-    said = report(f"Its {run.kind.result} has appeared.", *remedies)
+    said = report("Its report has appeared.", *remedies)
     change_last_run(record, outcome=Outcome.DONE, report=said, baseline=None, to_resume=False)
     add_to_timeline(record, f"{run.kind} {Outcome.DONE}", said, now)
     if record.status and record.action == run.kind:

@@ -32,7 +32,7 @@ _SLACK = 120  # What other machines allow, past the time-out, for ending the age
 _CUT_SHORT = {Outcome.DEFERRED, Outcome.INTERRUPTED}
 _BY_ITS_OWN_CHOICE = {Outcome.NO_PROGRESS, Outcome.DENIED, Outcome.NEEDS_INPUT, Outcome.FAILED}
 _WHAT_HAPPENED = {
-    Outcome.DONE: "It posted its {result}.",
+    Outcome.DONE: "It posted its report.",
     Outcome.NO_SKILL: "The skill is not installed where the agent ran. Commit it to the branch; see pr-monitor doctor.",
     Outcome.DENIED: (
         "It was denied what it needed. Unless a deny rule of yours says no, allow that with --allowedTools in "
@@ -44,7 +44,7 @@ _WHAT_HAPPENED = {
     Outcome.TIMED_OUT: "It ran out of time.",
     Outcome.CANCELLED: "It was cancelled.",
     Outcome.INTERRUPTED: "It was interrupted.",
-    Outcome.NO_PROGRESS: "It ended without posting a {result} that counts.",
+    Outcome.NO_PROGRESS: "It ended without posting a valid report on the PR.",
 }
 
 
@@ -163,7 +163,7 @@ def _abandon(record: Record, launch: Launch, outcome: Outcome, why: str, now: fl
 
 def _conclude(record: Record, launch: Launch, outcome: Outcome, remarks: list[str], resumes: bool, now: float) -> None:
     run, is_done = record.runs[-1], outcome == Outcome.DONE
-    text = _WHAT_HAPPENED[outcome].format(result=run.kind.result) + (" It will be resumed." if resumes else "")
+    text = _WHAT_HAPPENED[outcome] + (" It will be resumed." if resumes else "")
     advice = [] if is_done or resumes else [retry(record.target.key)]
     said = report(text, *run.report.remedies, *advice, details=[*remarks, *run.report.details])
     baseline = None if is_done else run.baseline

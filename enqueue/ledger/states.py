@@ -17,11 +17,6 @@ class TaskKind(StrEnum):
     MERGE = "merge"
     REPAIR = "repair"
 
-    @property
-    def result(self) -> str:
-        """What a run must post to be done."""
-        return "report" if self is TaskKind.REPAIR else "block"
-
 
 class Idle(StrEnum):
     WAIT = "wait"  # It needs nobody.

@@ -93,7 +93,7 @@ def test_a_usage_limit_pauses_every_agent_until_it_resets(service):
 
 @pytest.mark.parametrize(("change", "attempts"), [([], 4), ([["shell", "echo half > new.txt"]], 1)])
 def test_another_agent_that_is_refused_is_launched_again_only_if_it_changed_nothing(jobs, change, attempts):
-    jobs.configure(delay="0", fix_command=["claude", "/fix {pr}"])
+    jobs.configure(delay="0", follow_every="1s", fix_command=["claude", "/fix {pr}"])
     jobs.reviewed()
     jobs.script(fix=[*change, recording("server_500", jobs.root)])
     jobs.enqueue()

@@ -37,7 +37,7 @@ def test_a_healthy_fix_causes_no_hold_or_stop_on_the_way(service):
         service.release(name)
     service.outcome()
     seen = [event.what for event in service.tick().timeline if event.what != "enqueued"]
-    assert seen == ["fix gate-passed", "fix started", "wait busy", "fix done", "wait awaiting-check"]
+    assert seen == ["fix gate-passed", "fix started", "fix done", "wait awaiting-check"]
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

@@ -43,7 +43,7 @@ def test_a_stale_review_starts_nothing(service):
     service.push_from_elsewhere(pull.branch)
     record = service.tick()
     assert (record.action, record.reason, service.agent_events()) == ("hold", "stale-block", [])
-    service.until(lambda: "acme/widgets#123 hold stale-block: The newest block is for" in service.log.read_text())
+    service.until(lambda: "acme/widgets#123 hold stale-block: The newest report is about" in service.log.read_text())
 
 
 def test_role_review_reviews_then_checks_and_does_not_follow(service):

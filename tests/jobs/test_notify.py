@@ -24,7 +24,7 @@ def test_a_hold_is_notified_once_over_five_ticks(service, target):
     service.tick(pull.step("ready").number)
     service.until(lambda: len(target.requests) >= 2)
     assert titles(target) == ["acme/widgets#123: Needs a review", "acme/widgets#123: Ready to merge"]
-    assert "no block counts" in target.requests[0].json["message"]
+    assert "no valid review" in target.requests[0].json["message"]
 
 
 def test_only_a_run_that_is_not_done_is_notified(service, target):

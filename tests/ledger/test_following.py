@@ -60,7 +60,7 @@ def test_an_unreachable_forge_is_always_tried_again_with_back_off(options):
     [
         (Pull().step("ship"), "No reviewer has come"),
         (Pull().step("ship").comment("review"), "label was never switched. Set pr-status/needs-fix"),
-        (Pull().step("fix", 1, head="b" * 40), "no block for the present head"),
+        (Pull().step("fix", 1, head="b" * 40), "no report on its latest commit"),
     ],
 )
 def test_a_wait_becomes_overdue_and_in_the_end_we_give_up(pull, missing):

@@ -45,7 +45,7 @@ def test_another_machines_run_is_waited_for_until_its_time_out(boxes):
     first.configure(follow_every="1s")
     first.enqueue()
     record = first.reaches("hold already-tried")
-    assert [event.what for event in record.timeline][-3:] == ["wait busy", "fix interrupted", "hold already-tried"]
+    assert [event.what for event in record.timeline][-2:] == ["fix interrupted", "hold already-tried"]
     assert record.runs[0].ended_at >= record.runs[0].started_at + 4 and first.agent_events() == []
 
 

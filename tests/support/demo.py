@@ -76,7 +76,7 @@ class Demo:
                 said = entry.report.text
                 if entry.what.endswith(" done"):
                     said, self.done = record.runs[self.done].said, self.done + 1
-                if not entry.what.endswith((" started", " busy")):
+                if not entry.what.endswith(" started"):
                     print(f"   {words.of_entry(entry.what):22}{said}", flush=True)
             self.shown = len(record.timeline)
             return len(record.runs) == runs and record.reason == "ready" and not (record.launch or record.pull.blockers)

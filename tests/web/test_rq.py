@@ -23,7 +23,7 @@ from worker.web.app import create_app
 from worker.web.rq import mount_rq_dashboard
 
 REGISTRIES = ["queued", "scheduled", "deferred", "started", "finished", "failed", "canceled"]
-LINE = "acme/widgets#124 hold stale-block: The newest block is for " + "0123456789" * 30 + ". The end."
+LINE = "acme/widgets#124 hold stale-block: The newest report is about " + "0123456789" * 30 + ". The end."
 CUT_OFF = """[...document.querySelectorAll('html, .section :not(select)')]
     .filter(box => box.clientWidth && box.scrollWidth > box.clientWidth + 1).map(box => box.cloneNode().outerHTML)"""
 expect.set_options(timeout=40_000)

@@ -17,7 +17,7 @@ _LINES = {
     Reason.AWAITING_MERGE: "It has nothing to repair.",
     Reason.CLOSED: "It is {state}.",
     Reason.ROUND_LIMIT: "It has had {round} rounds of fixes. Read what is left, and finish it by hand.",
-    Reason.NEEDS_HUMAN: "The newest block ({verdict}) asks for a person.",
+    Reason.NEEDS_HUMAN: "The newest report ({verdict}) asks for a person.",
     Reason.FORK: "Its head is in a fork, whose code no agent is started in. Push the branch to this repository.",
     Reason.REQUESTED: "A {action} of {head} was asked for.",
     Reason.AUTO: "{head} needs a {action}, and auto_review is on.",
@@ -27,9 +27,9 @@ _LINES = {
     Reason.AWAITING_REVIEW: "It is waiting for a review.",
     Reason.AWAITING_CHECK: "The fix is waiting for its check.",
     Reason.NO_FIX_LABEL: "It has no label pr-status/needs-fix. A review that asks for changes sets that.",
-    Reason.NO_BLOCK: "It is labelled needs-fix, but no block counts.",
-    Reason.STALE_BLOCK: "The newest block is for {block_head}, but the head is {head}.",
-    Reason.NOT_A_REVIEW: "It is labelled needs-fix, but the newest block is of kind {kind}.",
+    Reason.NO_BLOCK: "It is labelled needs-fix, but it has no valid review.",
+    Reason.STALE_BLOCK: "The newest report is about commit {block_head}, but the PR is now at {head}.",
+    Reason.NOT_A_REVIEW: "It is labelled needs-fix, but the newest report is of kind {kind}.",
     Reason.VERDICT_MISMATCH: "It is labelled needs-fix, but the newest review says {verdict}. Correct the label.",
 }
 _REMEDIES: dict[Reason, Callable[[str], Remedy]] = {
@@ -66,7 +66,7 @@ def what_is_missing(reading: Reading) -> Report:
     if fresh and fresh.kind == "pr-review":
         label = fresh.next.trigger_label or "pr-status/ready"
         return report(f"{distrust}The review is in, but the label was never switched. Set {label}.")
-    line = "No reviewer has come." if fresh else "There is no block for the present head."
+    line = "No reviewer has come." if fresh else "There is no report on its latest commit."
     return report(distrust + line, review_now(reading.key, "For a review now"))
 
 
@@ -100,5 +100,5 @@ def _distrust(reading: Reading) -> str:
     for comment in (skipped.comment for skipped in reversed(reading.skipped)):
         is_latest = not reading.counted or comment.created_at >= reading.counted[-1].at
         if not comment.trusted and is_latest:
-            return f"A block by {comment.author} was skipped; if that is your reviewer, add it to trusted_authors. "
+            return f"A report by {comment.author} was skipped; if that is your reviewer, add it to trusted_authors. "
     return ""

@@ -35,7 +35,7 @@ def takeover(record: Record, reading: Reading) -> Decision | None:
     if last and last.at.timestamp() >= (int(typed_at) if last.block.kind == "fix" else typed_at):
         return None
     hand_back = retry(record.target.key, "To hand it back")
-    if_overdue = report("A person typed /fix, and no fix block has come.", hand_back)
+    if_overdue = report("A person typed /fix, and no fix has been reported.", hand_back)
     return Decision(Idle.WAIT, Reason.TAKEN_OVER, report("A person typed /fix.", hand_back), if_overdue=if_overdue)
 
 
