@@ -1,12 +1,17 @@
 """No single record, job, repository or host can stop or delay the others."""
 
 import json
+import os
+import sys
+import threading
+from contextlib import closing, suppress
 
 import pytest
 
 from tests.support.builders import Pull
 from tests.support.forge import TOKEN, StandIn
 from tests.support.server import Reply
+from worker.service.cores import BACKLOG
 from worker.service.lanes import FOR_A_REPO, SHARED, Lanes
 
 
@@ -87,6 +92,22 @@ def test_hung_hosts_and_busy_agents_delay_no_other_repository(service):
         assert "forge-unreachable" not in service.log.read_text()
     finally:
         hung.close()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a process choose its cores")
+def test_the_ticks_keep_to_one_core_only_while_they_have_a_backlog(service):
+    def cores_of_each_thread():
+        with suppress(ProcessLookupError):
+            return {len(os.sched_getaffinity(thread.id)) for thread in service.part("ticks").threads()}
+
+    with closing(StandIn()) as slow:
+        may_answer = threading.Event()
+        slow.intercept = lambda _: may_answer.wait(60) and None
+        for target in service.on_other_hosts(slow, hosts=1, repos=1, prs=BACKLOG):
+            service.order(target)
+        service.until(lambda: cores_of_each_thread() == {1})
+        may_answer.set()
+        service.until(lambda: cores_of_each_thread() == {len(os.sched_getaffinity(0))})
 
 
 def test_a_repositorys_first_job_never_waits_and_its_others_take_turns():

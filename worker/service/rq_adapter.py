@@ -40,7 +40,7 @@ class ThreadWorker(SimpleWorker):
 
     def perform(self, job: Job) -> None:
         job.connection = self.connection  # Another worker may have taken it from the queue.
-        super().execute_job(job, self.queues[0])
+        self.perform_job(job, self.queues[0], self.prepare_execution(job))
         if super().should_run_maintenance_tasks:
             self.clean_registries()  # type: ignore[no-untyped-call]
 
@@ -61,6 +61,11 @@ class ThreadWorker(SimpleWorker):
 
     def heartbeat(self, timeout: int | None = None, pipeline: Any = None) -> None:
         """The part's pulse says whether it is alive. So its key never expires, and `forget_workers` removes it."""
+
+    def set_state(self, state: str, pipeline: Any = None) -> None:
+        """RQ would write it for each job, even if it is the same."""
+        if state != self.get_state():
+            super().set_state(state, pipeline)
 
     def register_birth(self) -> None:
         super().register_birth()  # type: ignore[no-untyped-call]

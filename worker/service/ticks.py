@@ -12,6 +12,7 @@ from enqueue.ledger.transitions import Superseded
 from enqueue.targets import repo_of
 from worker.context import context, log
 from worker.service.adopter import Adopter
+from worker.service.cores import Cores
 from worker.service.looks import Looks
 from worker.service.pool import WorkerPool
 from worker.service.rq_adapter import Scheduler
@@ -26,6 +27,7 @@ class Clock:
         self.ctx, self.ledger = context(), context().ledger
         self.scheduler = Scheduler([self.ledger.queues.named(name) for name in ("ticks", "runs")], self.ledger.box)
         self.watcher, self.adopter = Watcher(), Adopter(Looks("adopt"))
+        self.cores = Cores()
         self.undeliverable: set[Path] = set()
         self.last_time: float | None = None
 
@@ -37,6 +39,7 @@ class Clock:
             log.info("Ticks are running.")
         self.last_time = now
         self.empty_outbox()
+        self.cores.adjust(jobs_due=len(self.ledger.due("ticks", now)))
         self.scheduler.enqueue_due_jobs()
         followed = self.followed()
         self.watcher.every_second(followed)
