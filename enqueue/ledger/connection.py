@@ -14,6 +14,7 @@ from enqueue.settings import Settings
 def connect(settings: Settings) -> Redis:
     # A command whose answer was lost may have run, so it is never sent again blindly.
     options: dict[str, Any] = {"retry": Retry(NoBackoff(), 0), "socket_timeout": 5, "socket_connect_timeout": 2}
+    options["driver_info"] = None  # Or it would look up its own version, to tell the server.
     if not settings.redis_url:
         return Redis(unix_socket_path=str(socket_path(settings.home)), **options)
     try:

@@ -16,19 +16,19 @@ _CSI = r"[0-?]*[ -/]*[@-~]?"  # Such as a colour.
 _OSC = r"[^\x07\x1b\x9c\n]*"  # Such as a link, up to its terminator.
 _ESCAPE_SEQUENCE = re.compile(rf"\x1b\[{_CSI}|\x9b{_CSI}|\x1b[]PX^_]{_OSC}|\x9d{_OSC}|\x1b[ -/]*[0-~]")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff]")
+# These two start with fixed text, which is several times quicker to look for.
 # GitLab follows the time with the number and kind of the stream, as in `01O `.
-_TIME_STAMP = re.compile(r"(?m)^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z(?: [0-9a-f]{2}[OE][ +]| |(?=\r?$))")
-_SECTION_MARKER = re.compile(r"section_(?:start|end):\d+:[\w.-]+(?:\[[\w=,]*\])?\r?|##\[endgroup\]")
+_TIME_STAMP = re.compile(r"(?m)\n\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z(?: [0-9a-f]{2}[OE][ +]| |(?=\r?$))")
+_SECTION_MARKER = re.compile(r"section_(?:start|end):\d+:[\w.-]+(?:\[[\w=,]*\])?\r?")
 
 _RUNNERS_ERROR = re.compile(r"##\[error\]|::error\b|\s*❌ +Failure - ")
 _CLEAN_UP = re.compile(
     r"Post job cleanup\.|Cleaning up orphan processes|##\[section\]Starting: (?:Post-job|Finalize Job)"
     r"|Running after.script|Uploading artifacts for failed job|Cleaning up (?:project directory|file based variables)"
 )
-# The signs of a failure. As one pattern, they would take twice as long to look for.
 _SIGN_AT_THE_START = re.compile(rf"{_RUNNERS_ERROR.pattern}|E {{3}}|\s*not ok\b|\s*[●✕✗] ")
-_SIGN_AS_A_WORD = re.compile(r"\b(?:FAIL(?:ED|URES?)?\b|(?:error|fatal|panic)(?:\[\w+\]| [A-Z]+\d+)?: |panicked at\b)")
-_SIGN_ANYWHERE = re.compile(r"Traceback \(most recent call last\)|Error: |Exception: |Segmentation fault")
+_FAILED = re.compile(r"\bFAIL(?:ED|URES?)?\b")
+_ERROR_MESSAGE = re.compile(r"(?:\b(?:error|fatal|panic)(?:\[\w+\]| [A-Z]+\d+)?|Error|Exception): ")
 _LAST_WORDS = ("ERROR: Job failed", END_IS_MISSING)  # GitLab gives its reason, such as a time-out, after the clean-up.
 
 
@@ -39,7 +39,7 @@ def around_the_failure(log: str) -> str:
     excerpt.add(number for number in range(len(lines))[-2:] if lines[number].startswith(_LAST_WORDS))
     excerpt.add(reversed(range(end)), up_to=_FOR_THE_ENDING)
     for number, line in enumerate(lines[:end]):
-        if _SIGN_AT_THE_START.match(line) or _SIGN_AS_A_WORD.search(line) or _SIGN_ANYWHERE.search(line):
+        if _shows_a_failure(line):
             before, after = range(number)[-_LINES_BEFORE:], range(number, end)[: _LINES_AFTER + 1]
             if not excerpt.add([*after, *reversed(before)]):
                 break
@@ -47,10 +47,23 @@ def around_the_failure(log: str) -> str:
     return str(excerpt)
 
 
+def _shows_a_failure(line: str) -> bool:
+    """Looking for plain text is several times quicker than a search by pattern, so that comes first."""
+    return bool(
+        _SIGN_AT_THE_START.match(line)
+        or ("FAIL" in line and _FAILED.search(line))
+        or (": " in line and _ERROR_MESSAGE.search(line))
+        or "panicked at" in line
+        or "Traceback (most recent call last)" in line
+        or "Segmentation fault" in line
+    )
+
+
 def _as_displayed(log: str) -> list[str]:
     """The lines that are not blank. Of one that was redrawn, such as a progress bar, only its last state."""
     text = _CONTROL_CHARACTER.sub("", _ESCAPE_SEQUENCE.sub("", log))
-    text = _SECTION_MARKER.sub("\n", _TIME_STAMP.sub("", text))
+    text = _TIME_STAMP.sub("\n", f"\n{text}")
+    text = _SECTION_MARKER.sub("\n", text).replace("##[endgroup]", "\n")
     lines = (line.rstrip().rpartition("\r")[2] for line in text.split("\n"))
     return [line.expandtabs(4) for line in lines if line]
 
