@@ -27,6 +27,7 @@ class Forge(ABC):
     def __init__(self, checkout: Checkout, config: Config) -> None:
         self.checkout, self.repo, self.config = checkout, checkout.repo, config
         self.settings = config.for_repo(self.repo.address)
+        self._trusted_authors = {name.lower() for name in self.settings.trusted_authors}
 
     def read(self, number: int, known_names: Iterable[str] = ()) -> PullRequest:
         """`known_names` are names that the caller knows this repository to have had."""
@@ -96,11 +97,9 @@ class Forge(ABC):
     ) -> Comment:
         """`names` are the author's, the one to show first. `trusted` is the forge's own word on them."""
         known = [name for name in names if name]
-        listed = {name.lower() for name in self.settings.trusted_authors} & {name.lower() for name in known}
+        is_listed = not self._trusted_authors.isdisjoint(map(str.lower, known))
         author = known[0] if known else DELETED_ACCOUNT
-        return Comment(
-            created_at, author, trusted or is_mine or bool(listed), body, edited_at, id, is_mine, bool(listed)
-        )
+        return Comment(created_at, author, trusted or is_mine or is_listed, body, edited_at, id, is_mine, is_listed)
 
 
 def with_names(pull: PullRequest, names: Iterable[str]) -> PullRequest:

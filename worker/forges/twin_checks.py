@@ -13,7 +13,7 @@ def merge_twins(checks: Iterable[CiCheck]) -> list[CiCheck]:
     by_name: dict[str, list[CiCheck]] = {}
     for check in sorted(checks, key=lambda check: (check.name, check.attempt)):
         by_name.setdefault(check.name, []).append(check)
-    return list(map(_merged, by_name.values()))
+    return [_merged(twins) if len(twins) > 1 else twins[0] for twins in by_name.values()]
 
 
 def _merged(twins: list[CiCheck]) -> CiCheck:

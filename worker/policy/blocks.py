@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from functools import lru_cache
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -150,6 +151,7 @@ def derive(name: str, facts: dict[str, Any], round_: int) -> dict[str, Any]:
     }
 
 
+@lru_cache(maxsize=32)  # Reading a PR meets each block twice.
 def decode(name: str, payload: str) -> Block:
     try:
         block = Block.model_validate_json(base64.b64decode(payload, validate=True))
