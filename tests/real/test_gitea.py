@@ -28,9 +28,7 @@ def test_the_whole_story(world, project):
     assert project.pull["head"]["sha"] != world.git("rev-parse", "HEAD", cwd=project.worktree) == shipped
 
     world.enqueue(1, "--role", "review")
-    world.reaches("stop ready", 1)
-    world.outcome(1, count=3)
-    record = world.record(1)
+    record = world.reaches("stop ready", 1)
     assert [(run.kind, run.outcome) for run in record.runs] == [(name, "done") for name in ("review", "fix", "check")]
     assert [step.name for step in record.pull.steps] == ["ship", "review", "fix", "check"]
     assert (record.pull.round, record.pull.url) == (1, project.pull["html_url"])

@@ -345,8 +345,17 @@ class World:
             pipe.execute()
 
     def reaches(self, state, number=123):
-        """The PR's record, once its action and reason are `state`."""
-        return self.until(lambda: (r := self.record(number)) and f"{r.action} {r.reason}" == state and r)
+        """The PR's record, once its action and reason are `state`, and for a stop once its last run has ended.
+
+        A tick can see the label `ready` while the agent that set it is still there.
+        """
+
+        def record_in_state():
+            record = self.record(number)
+            is_in_state = record and f"{record.action} {record.reason}" == state
+            return is_in_state and not (record.action == "stop" and record.launch) and record
+
+        return self.until(record_in_state)
 
     def outcome(self, number=123, count=1):
         """The PR's `count`th run, once it has an outcome."""
