@@ -1,11 +1,13 @@
 import re
 import sys
 
+import pytest
 import requests
 
 from tests.support.tools import ROOT
 
 
+@pytest.mark.long
 def test_the_demo_deals_with_a_review_failing_ci_and_a_conflict_and_leaves_the_pages_up(world):
     demo, said = world.spawn(sys.executable, "-m", "tests.support.demo", cwd=ROOT), ""
     for line in demo.stdout:

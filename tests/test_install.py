@@ -4,6 +4,8 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from tests.support.tools import AMBIENT, ROOT
 
 
@@ -15,6 +17,7 @@ def pip(*arguments):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.long
 def test_installed_outside_the_checkout_it_runs_the_main_job(make_world, tmp_path):
     """pip builds the wheel from what is committed, as it does when it installs from the repository's URL."""
     pip("wheel", "--no-deps", "--wheel-dir", tmp_path, f"git+{ROOT.as_uri()}")

@@ -80,9 +80,9 @@ class Team:
 
     def run_ci(self):
         """It fails on the word BUG. On the `slow_branches`, it starts and does not finish."""
-        heads = {branch["name"]: branch["commit"]["id"] for branch in self.ask("GET", "/branches?limit=50")}
+        heads = {each["ref"]: each["object"]["sha"] for each in self.ask("GET", "/git/refs/heads")}
         for pull in self.pulls:
-            head, is_slow = heads.get(pull.branch), pull.branch in self.slow_branches
+            head, is_slow = heads.get(f"refs/heads/{pull.branch}"), pull.branch in self.slow_branches
             if head and (head, is_slow) not in self._tested:
                 self._tested.add((head, is_slow))
                 state = "pending" if is_slow else "failure" if "BUG" in self.read(pull.file, head) else "success"
