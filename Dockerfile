@@ -1,9 +1,14 @@
 # The worker and the dashboard. docs/docker.md says how to set them up.
 # Any image on Debian 12, Ubuntu 24.04 or later will do; choose one that has your project's toolchain.
 ARG BASE_IMAGE=debian:trixie-slim
+# pr-monitor's own Python. It is built on the oldest of those systems, so that it runs on them all.
+ARG PYTHON_IMAGE=python:3.14-slim-bookworm
+
+FROM ${PYTHON_IMAGE} AS python
 
 FROM ${BASE_IMAGE} AS system
 USER root
+# python3 is for the project, and also brings the shared libraries that pr-monitor's Python needs.
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
       ca-certificates curl git jq make openssh-client python3 python3-venv tzdata \
@@ -29,8 +34,9 @@ RUN name="gh_${GH_VERSION}_linux_$(dpkg --print-architecture)" \
 
 FROM system
 COPY --from=tools /tools/ /usr/local/bin/
+COPY --from=python /usr/local /opt/python
 COPY . /usr/src/pr-monitor
-RUN /usr/bin/python3 -m venv /opt/pr-monitor \
+RUN /opt/python/bin/python3 -m venv /opt/pr-monitor \
  && /opt/pr-monitor/bin/pip install --no-cache-dir /usr/src/pr-monitor \
  && ln -s /opt/pr-monitor/bin/pr-monitor /opt/pr-monitor/bin/enqueue-monitor /usr/local/bin/
 

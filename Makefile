@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
+IS_NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 14))'
 
 .PHONY: up test test-long lint demo docker image-test faults stories fuzz bench path redis sandbox
 
@@ -58,7 +59,8 @@ sandbox: .venv/installed
 	  sh -c "$$install" || echo 'Going on without them.'; }
 
 .venv/installed: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
+	@$(PYTHON) $(IS_NEW_ENOUGH) || { echo 'Python 3.14 or later is needed: make PYTHON=...' >&2; exit 1; }
+	@"$(BIN)/python" $(IS_NEW_ENOUGH) 2>/dev/null || rm -rf .venv
 	@echo 'Making the virtual environment in .venv'
 	$(PYTHON) -m venv .venv
 	"$(BIN)/pip" install -q -e .

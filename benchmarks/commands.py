@@ -86,7 +86,7 @@ def at_ten_times():
     ways["the PR page"] = Scene.page
     with ExitStack() as stack:
         worlds = [stack.enter_context(machine(dashboard="127.0.0.1:0", watch_every=0)) for _ in range(3)]
-        scenes = list(map(Scene, worlds, (0.1, 1, 10)))
+        scenes = list(map(Scene, worlds, (0.1, 1, 10), strict=True))
         for name, way in ways.items():
             small, usual, large = _medians_of(*(partial(way, scene) for scene in scenes), rounds=5)
             is_linear = large - small <= 11 * max(usual - small, _NOISE)  # 9.9 sizes are added, against 0.9.

@@ -33,12 +33,12 @@ def main() -> int:
     try:
         event = json.loads(sys.stdin.buffer.read())
         _handle(event, Note(event["session_id"]))
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         raise Problem("--hook expects a Claude Code hook's JSON on standard input") from None
     return 0
 
 
-def _handle(event: "dict[str, Any]", note: Note) -> None:
+def _handle(event: dict[str, Any], note: Note) -> None:
     name, tool, folder = event["hook_event_name"], event.get("tool_name"), event["cwd"]
     if name == "UserPromptExpansion":
         _skill_starts(event.get("command_name") or "", event.get("command_args") or "", folder, note)
@@ -62,14 +62,14 @@ def _skill_starts(skill: str, arguments: str, folder: str, note: Note) -> None:
         _tell([send("takeover", pr[0], folder)])
 
 
-def _ship_ran_command(command: str, response: "dict[str, Any]", folder: str, note: Note) -> None:
+def _ship_ran_command(command: str, response: dict[str, Any], folder: str, note: Note) -> None:
     if pr := _shipped_pr(command, response):
         note.append(pr=pr, folder=folder)
     elif re.search(_PUSH, command):
         note.append(pushed=folder)
 
 
-def _shipped_pr(command: str, response: "dict[str, Any]") -> str | None:
+def _shipped_pr(command: str, response: dict[str, Any]) -> str | None:
     reported = (response.get("gitOperation") or {}).get("pr") or {}
     if reported.get("action") == "created":
         return str(reported.get("url") or reported["number"])

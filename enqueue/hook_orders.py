@@ -45,7 +45,7 @@ def followed_pr_of(folder: str) -> str | None:
         ledger = Ledger(connect(config.settings), config.settings.box)
         records = (record for record in ledger.records(ledger.all_keys()) if record.target.checkout.repo == repo)
         pulls = {record.target.pr: record.pull for record in records if record.pull and record.pull.is_open}
-    except (Problem, RedisError):
+    except Problem, RedisError:
         return None
     numbers = [number for number, pull in pulls.items() if pull.branch and pull.branch.name == branch]
     return str(max(numbers)) if numbers else None

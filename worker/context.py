@@ -38,7 +38,7 @@ class Context:
     def settings(self, checkout: Checkout) -> Settings:
         return self.config.for_repo(checkout.repo.address)
 
-    def forge(self, checkout: Checkout) -> "Forge":
+    def forge(self, checkout: Checkout) -> Forge:
         config, key = self.config, checkout.model_dump_json()
         forge = self._forges.get(key)
         if not forge or forge.config is not config:

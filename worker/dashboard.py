@@ -76,7 +76,7 @@ def _signature(terms: str, key: str) -> str:
 def _read(path: Path) -> str | None:
     try:
         return str(json.loads(path.read_bytes())["value"])
-    except (FileNotFoundError, ValueError, LookupError, TypeError):
+    except FileNotFoundError, ValueError, LookupError, TypeError:
         return None
 
 

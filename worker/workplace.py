@@ -119,7 +119,7 @@ def is_reserved(workspace: Workspace) -> bool:
     """Whether it is kept for a followed PR whose last run went wrong, and may be resumed or taken over there."""
     try:
         record = context().ledger.find(workspace.state.key)
-    except (RedisError, UnreadableRecord):
+    except RedisError, UnreadableRecord:
         return not workspace.state.key.endswith("#0")  # PR 0 is `doctor`'s trial, which works without the store.
     if not record or not (record.launch or record.acting_ticks):
         return False

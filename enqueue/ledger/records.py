@@ -22,7 +22,7 @@ class Retries(Stored):
     def made_for(self, reason: Reason) -> int:
         return self.count if reason == self.reason else 0
 
-    def one_more(self, reason: Reason) -> "Retries":
+    def one_more(self, reason: Reason) -> Retries:
         return Retries(reason=reason, count=self.made_for(reason) + 1)
 
 

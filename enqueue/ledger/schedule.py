@@ -1,7 +1,6 @@
 """When a PR's next tick is due. `next_tick` is the only code that says."""
 
 import math
-from typing import TypeVar
 
 from enqueue.ledger import events
 from enqueue.ledger.events import Decided, Event
@@ -15,7 +14,6 @@ FIRST_BACKOFF = 5
 LOOK_AGAIN_AFTER = 10
 RECHECK_EVERY = 30
 _LAST_STOPS = {Reason.CLOSED, Reason.CANCELLED, Reason.NOT_FOUND}  # After any other, the row is kept true.
-Work = TypeVar("Work", bound=Pending)
 
 
 def next_tick(role: Role, before: Record, after: Record, event: Event, settings: Settings, now: float) -> Tick | None:
@@ -63,7 +61,7 @@ def backoff(retries: int, settings: Settings) -> float:
     return min(FIRST_BACKOFF * 2.0 ** min(retries, 20), settings.follow_every)
 
 
-def restarted(work: Work, now: float) -> Work:
+def restarted[Work: Pending](work: Work, now: float) -> Work:
     """Work that was scheduled in what is now the future starts its wait again."""
     return _moved(work, now + work.due - work.scheduled_at) if work.scheduled_at > now else work
 
@@ -143,5 +141,5 @@ def _wait_after_a_refusal(record: Record, settings: Settings) -> float:
     return max(settings.delay, settings.follow_every * earlier_refusals**2)
 
 
-def _moved(work: Work, due: float) -> Work:
+def _moved[Work: Pending](work: Work, due: float) -> Work:
     return work.model_copy(update={"id": "", "due": due})

@@ -39,7 +39,7 @@ def spend_key(box: str, day: date) -> str:
 def is_format_1(stored: bytes) -> bool:
     try:
         return bool(b'"situation_at"' in stored and json.loads(stored)["format"] == 1)
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return False
 
 
@@ -48,7 +48,7 @@ def parse(key: str, stored: bytes) -> Record:
         if is_format_1(stored):
             return Record.model_validate(from_format_1(json.loads(stored)))
         return Record.model_validate_json(stored)
-    except (ValidationError, LookupError, TypeError, AttributeError):
+    except ValidationError, LookupError, TypeError, AttributeError:
         raise UnreadableRecord(key) from None
 
 

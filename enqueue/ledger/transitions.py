@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from typing import TypeVar
 
 from enqueue.ledger import events, on_decisions, on_orders, on_runs
 from enqueue.ledger.events import Event, JobEvent
@@ -11,8 +10,6 @@ from enqueue.ledger.records import Launch, Pending, Queued, Record
 from enqueue.ledger.schedule import next_tick, restarted
 from enqueue.ledger.states import Role
 from enqueue.settings import Settings
-
-Work = TypeVar("Work", bound=Pending)
 
 
 class Superseded(Exception):
@@ -68,7 +65,7 @@ def _handle_job_event(record: Record, event: JobEvent, settings: Settings, now: 
             raise Superseded
 
 
-def _with_job(work: Work, record: Record, now: float) -> Work:
+def _with_job[Work: Pending](work: Work, record: Record, now: float) -> Work:
     """Give new work its job id. RQ keeps whole seconds and rounds down, so round up: nothing may fire early."""
     if work.id:
         return work

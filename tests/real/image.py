@@ -29,7 +29,7 @@ from tests.support.tools import ROOT, need
 from tests.support.world import World, wait_for
 
 UID = 4321
-BUILD_ARGUMENTS = {"BASE_IMAGE": "localhost/base", "CLAUDE_CODE_VERSION": "latest"}
+BUILD_ARGUMENTS = {"BASE_IMAGE": "localhost/base", "PYTHON_IMAGE": "localhost/python", "CLAUDE_CODE_VERSION": "latest"}
 BUILD_ARGUMENTS |= {"USER_ID": str(UID), "GROUP_ID": str(UID)}
 LOGIN, PUSH_PASSWORD = "made-up-claude-login", "made-up-push-password"
 INDEX_SETTINGS = ("PIP_INDEX_URL", "NPM_CONFIG_REGISTRY", "npm_config_registry")
@@ -73,6 +73,14 @@ def make_base(scratch):
     output(*buildah(scratch, "commit", "--rm", container, "base"))
 
 
+def make_python_image(scratch):
+    """A stand-in for the `python` image: this Python, in /usr/local."""
+    shutil.copytree(sys.base_prefix, scratch / "python", symlinks=True)
+    container = output(*buildah(scratch, "from", "scratch"))
+    output(*buildah(scratch, "add", container, scratch / "python", "/usr/local"))
+    output(*buildah(scratch, "commit", "--rm", container, "python"))
+
+
 def gh_releases(scratch):
     """A stand-in for GitHub's downloads: the distribution's gh, packed as a release is."""
     output("apt-get", "download", "gh", cwd=scratch)
@@ -102,8 +110,8 @@ def build(scratch):
 
 
 def install_on_host(scratch):
-    """On the system's Python, which any user can run."""
-    output("/usr/bin/python3", "-m", "venv", "--without-pip", scratch / "venv")
+    """On the copy of this Python, which any user can run."""
+    output(scratch / "python/bin/python3", "-m", "venv", "--without-pip", scratch / "venv")
     output(sys.executable, "-m", "pip", "--python", scratch / "venv/bin/python", "install", scratch / "project")
 
 
@@ -291,6 +299,7 @@ def main():
         (scratch := Path(folder).resolve()).chmod(0o755)
         with step("debootstrap makes the base"):
             make_base(scratch)
+            make_python_image(scratch)
         with step("buildah builds the Dockerfile"):
             build(scratch)
         with step("pip installs the host's commands"):

@@ -24,7 +24,7 @@ def pid():
     try:
         process = psutil.Process(int(job.read_text()))
         return process.pid if process.status() != psutil.STATUS_ZOMBIE else None
-    except (FileNotFoundError, psutil.NoSuchProcess):
+    except FileNotFoundError, psutil.NoSuchProcess:
         return None
 
 

@@ -15,7 +15,7 @@ class Assignment:
     head: str
 
     @classmethod
-    def inherited(cls) -> "Assignment | None":
+    def inherited(cls) -> Assignment | None:
         return cls(**json.loads(os.environ[_VARIABLE])) if os.environ.get(_VARIABLE) else None
 
     def as_environment(self) -> dict[str, str]:

@@ -42,5 +42,5 @@ def _start_inhibitor() -> subprocess.Popen[bytes] | None:
             stderr=subprocess.DEVNULL,
             start_new_session=True,  # With a terminal, systemd-inhibit may ask for a password.
         )
-    except (KeyError, OSError):  # This system has no inhibitor, as in a container.
+    except KeyError, OSError:  # This system has no inhibitor, as in a container.
         return None

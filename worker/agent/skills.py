@@ -31,5 +31,5 @@ def _plugin_folders(worktree: Path) -> list[Path]:
         plugins = json.loads((claude_home() / "plugins/installed_plugins.json").read_bytes())["plugins"]
         installs = chain.from_iterable(plugins.values())
         return [Path(each["installPath"]) for each in installs if each.get("projectPath") in (None, str(worktree))]
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):  # Claude Code may change the file's format.
+    except OSError, ValueError, LookupError, TypeError, AttributeError:  # Claude Code may change the file's format.
         return []

@@ -61,6 +61,6 @@ def _parse(line: bytes) -> Event:
     if line.startswith(b"{"):
         try:
             return dict(json.loads(line))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             pass
     return {"type": "text", "text": line.decode(errors="replace").strip()}

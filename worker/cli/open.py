@@ -47,7 +47,7 @@ def _answers(url: str) -> bool:
         with closing(HTTPConnection(urlsplit(url).netloc, timeout=10)) as connection:
             connection.request("HEAD", "/static/live.js")
             return connection.getresponse().status == 200
-    except (OSError, HTTPException):
+    except OSError, HTTPException:
         return False
 
 

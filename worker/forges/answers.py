@@ -2,14 +2,13 @@
 
 import json
 from datetime import UTC, datetime
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel
 
 from worker.forges.errors import BadAnswer
 
-T = TypeVar("T")
 _adapters: dict[object, TypeAdapter[Any]] = {}
 
 
@@ -37,18 +36,18 @@ class Named(Answer):
     name: str
 
 
-def parse(shape: type[T], content: bytes | str, sender: str) -> T:
+def parse[T](shape: type[T], content: bytes | str, sender: str) -> T:
     return validate(shape, load_json(content, sender), sender)
 
 
 def load_json(content: bytes | str, sender: str) -> object:
     try:
         return json.loads(content)  # pydantic's parser would refuse a whole PR for half an emoji in one comment.
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise BadAnswer(f"{sender} answered with something other than whole JSON.") from None
 
 
-def validate(shape: type[T], data: object, sender: str) -> T:
+def validate[T](shape: type[T], data: object, sender: str) -> T:
     if shape not in _adapters:
         _adapters[shape] = TypeAdapter(shape)
     adapter: TypeAdapter[T] = _adapters[shape]

@@ -15,7 +15,6 @@ from worker.forges.azure_answers import (
     Account,
     CommentThread,
     Connection,
-    Item,
     Label,
     ListedPull,
     Listing,
@@ -83,7 +82,7 @@ class Azure(AzureChecks, AzureWrites):
         pulls = self._active_pulls(self._me.id, Listing[OwnListedPull])
         return [OwnPull(pull.pull_request_id, pull.title, pull.creation_date) for pull in pulls]
 
-    def _active_pulls(self, creator: str, shape: type[Listing[Item]]) -> Iterator[Item]:
+    def _active_pulls[Item](self, creator: str, shape: type[Listing[Item]]) -> Iterator[Item]:
         query: dict[str, object] = {"searchCriteria.status": "active", "searchCriteria.creatorId": creator}
         return self._pages(api_path(self.repo.slug, "pullrequests", query), shape)
 

@@ -1,18 +1,17 @@
 """The shapes of Azure DevOps's answers."""
 
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from pydantic import Field
 
 from worker.forges.answers import CamelAnswer, Moment, Named
 from worker.policy.pull import Glance, Mergeable, State
 
-Item = TypeVar("Item")
 _STATES: dict[str, State] = {"active": "open", "abandoned": "closed", "completed": "merged"}
 _MERGEABLE: dict[str, Mergeable] = {"conflicts": "conflicting", "queued": "unknown", "notSet": "unknown"}
 
 
-class Listing(CamelAnswer, Generic[Item]):
+class Listing[Item](CamelAnswer):
     value: list[Item]
 
 

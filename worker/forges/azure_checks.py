@@ -102,7 +102,7 @@ class AzureChecks(AzureClient):
         """They need a scope of their own. Without it, the policies still tell what has failed."""
         try:
             return self.http.get(self._project_path("build/builds", query), Listing[Build]).value
-        except (TokenRefused, NotFound):
+        except TokenRefused, NotFound:
             return []
 
     def _cancelled_among(self, evaluations: list[Evaluation]) -> set[int]:

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import TypeVar
 
 from worker.forges.base import bounded
 from worker.forges.errors import TooLarge
 from worker.policy.pull import Comment, Feedback, PullRequest, Thread
 
-T = TypeVar("T")
 MOST_THREADS = 1000
 
 
-def bounded_threads(threads: Iterable[T]) -> list[T]:
+def bounded_threads[T](threads: Iterable[T]) -> list[T]:
     kept = list(islice(threads, MOST_THREADS + 1))
     if len(kept) > MOST_THREADS:
         raise TooLarge("It has over 1,000 review threads. Open a new pull request.")

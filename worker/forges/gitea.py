@@ -34,7 +34,7 @@ def _ask_tea(host: str) -> str:
         try:
             logins = yaml.safe_load(path.read_bytes())["logins"]
             return next(str(login["token"]) for login in logins if urlsplit(login["url"]).hostname == host)
-        except (OSError, yaml.YAMLError, LookupError, TypeError, StopIteration):
+        except OSError, yaml.YAMLError, LookupError, TypeError, StopIteration:
             continue
     return ""
 
@@ -69,7 +69,7 @@ class Gitea(GiteaWrites, GiteaChecks):
                 raise
             try:
                 info = self.http.get("/../../login/oauth/userinfo", UserInfo)
-            except (BadRequest, ForeignPage, NotFound, TokenRefused):
+            except BadRequest, ForeignPage, NotFound, TokenRefused:
                 raise refusal from None
             return User(id=info.sub, login=info.preferred_username)
 

@@ -1,6 +1,6 @@
 """Our GraphQL queries for GitHub, and the shapes of its answers."""
 
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from pydantic import Field, StrictBool
 
@@ -60,8 +60,6 @@ QUERY_WITH_THREADS = _PULL % "reviewThreads(last: 100) { ...threads }" + _THREAD
 THREADS_QUERY = _ONLY_THREADS + _THREADS + _THREAD_COMMENTS + _COMMENT
 LONG_THREAD_QUERY = _LONG_THREAD + _THREAD_COMMENTS + _COMMENT
 
-Node = TypeVar("Node", covariant=True)
-
 
 class Author(CamelAnswer):
     login: str
@@ -109,7 +107,7 @@ class PageInfo(CamelAnswer):
     start_cursor: str | None = None
 
 
-class Page(CamelAnswer, Generic[Node]):
+class Page[Node](CamelAnswer):
     total_count: int = 0
     page_info: PageInfo
     nodes: list[Node]
@@ -153,13 +151,13 @@ class ThreadsPull(CamelAnswer):
     review_threads: Page[ReviewThread]
 
 
-class Repository(CamelAnswer, Generic[Node]):
+class Repository[Node](CamelAnswer):
     id: str = ""
     name_with_owner: str = ""
     pull_request: Node
 
 
-class RepositoryData(CamelAnswer, Generic[Node]):
+class RepositoryData[Node](CamelAnswer):
     repository: Repository[Node]
 
 
@@ -167,7 +165,7 @@ class LongThreadData(CamelAnswer):
     node: ThreadComments
 
 
-class Success(CamelAnswer, Generic[Node]):
+class Success[Node](CamelAnswer):
     data: Node
 
 

@@ -1,14 +1,13 @@
 """The shapes of GitHub's answers about CI, and what each means as a check."""
 
 import re
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated
 
 from pydantic import AfterValidator, AliasChoices, Field
 
 from worker.forges.answers import Answer, Moment
 from worker.policy.pull import CheckState, CiCheck
 
-Item = TypeVar("Item")
 Brief = Annotated[str, AfterValidator(lambda text: text[:500])]  # An app may send a whole report.
 
 _STATES: dict[str | None, CheckState] = {
@@ -24,7 +23,7 @@ _STATES: dict[str | None, CheckState] = {
 }  # Anything else is pending, also `action_required`, which waits for a person.
 
 
-class Listing(Answer, Generic[Item]):
+class Listing[Item](Answer):
     """One page of any of these lists."""
 
     total_count: int

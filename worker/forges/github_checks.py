@@ -3,20 +3,18 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import TypeVar
 from urllib.parse import quote
 
 from worker.forges.base import Permission
 from worker.forges.errors import ForeignPage, NotFound, Rejected, TokenRefused, TooLarge
 from worker.forges.github_answers import RestRepository
-from worker.forges.github_check_answers import Item, Job, Listing, Status, WorkflowRun, jobs_in
+from worker.forges.github_check_answers import Job, Listing, Status, WorkflowRun, jobs_in
 from worker.forges.hosted import HttpForge
 from worker.forges.http import MOST_PAGES
 from worker.forges.quota import Pause
 from worker.forges.twin_checks import merge_twins
 from worker.policy.pull import CiCheck, PullRequest
 
-T = TypeVar("T")
 PAGE = 100
 REMEMBER_REFUSALS_FOR = 600
 
@@ -100,10 +98,10 @@ class GitHubChecks(HttpForge):
         except NotFound:  # An Enterprise Server without Actions.
             return []
 
-    def _all(self, path: str, shape: type[Listing[Item]]) -> list[Item]:
+    def _all[Item](self, path: str, shape: type[Listing[Item]]) -> list[Item]:
         return [item for page in self._pages(path, shape) for item in page.items]
 
-    def _pages(self, path: str, shape: type[Listing[Item]]) -> Iterator[Listing[Item]]:
+    def _pages[Item](self, path: str, shape: type[Listing[Item]]) -> Iterator[Listing[Item]]:
         """`path` ends where one more parameter can follow."""
         for number in range(1, MOST_PAGES):
             paged = f"/repos/{self.repo.slug}/{path}per_page={PAGE}&page={number}"
@@ -121,7 +119,7 @@ class GitHubChecks(HttpForge):
             return True
         return False
 
-    def _unless_refused(self, what: str, read: Callable[[], T]) -> T | None:
+    def _unless_refused[T](self, what: str, read: Callable[[], T]) -> T | None:
         """For a read that has a substitute. A refusal costs quota, so it is remembered for a while."""
         if what in self._refusals and self._refusals[what].seconds_left:
             return None

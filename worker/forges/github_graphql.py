@@ -1,18 +1,15 @@
 """GitHub's GraphQL API: its errors, which come with HTTP 200, and its pages."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TypeVar
 
 from worker.forges.answers import load_json, unexpected, validate
 from worker.forges.base import MOST_COMMENTS, too_large
 from worker.forges.errors import Rejected, Unreachable
-from worker.forges.github_answers import Node, Page, Report
+from worker.forges.github_answers import Page, Report
 from worker.forges.http import MOST_PAGES, Http, Received
 
-T = TypeVar("T")
 
-
-def query(http: Http, document: str, variables: Mapping[str, object], shape: type[T]) -> T:
+def query[T](http: Http, document: str, variables: Mapping[str, object], shape: type[T]) -> T:
     received = http.post(_url(http), {"query": document, "variables": variables})
     return validate(shape, _checked_json(http, received), http.host)
 
@@ -21,7 +18,9 @@ def mutate(http: Http, document: str, variables: Mapping[str, object]) -> None:
     _checked_json(http, http.write_to("POST", _url(http), {"query": document, "variables": variables}))
 
 
-def newest_first(http: Http, page: Page[Node] | None, before: Callable[[str], Page[Node] | None]) -> Iterator[Node]:
+def newest_first[Node](
+    http: Http, page: Page[Node] | None, before: Callable[[str], Page[Node] | None]
+) -> Iterator[Node]:
     """The nodes of a list, from its last page back. `before` gets the page before a cursor."""
     for _ in range(MOST_PAGES):
         if not page:

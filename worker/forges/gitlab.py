@@ -81,7 +81,7 @@ class GitLab(GitLabChecks, GitLabWrites):
     def _is_read_only(self) -> bool:
         try:
             scopes = self.http.get("/personal_access_tokens/self", AccessToken).scopes
-        except (BadRequest, TokenRefused, NotFound, ForeignPage):  # An OAuth token, or an old server.
+        except BadRequest, TokenRefused, NotFound, ForeignPage:  # An OAuth token, or an old server.
             return False
         return "read_api" in scopes and "api" not in scopes
 

@@ -174,7 +174,7 @@ class HttpForge(Forge):
     def _check_name(self, name: str, pull: PullRequest) -> _NameCheck:
         try:
             is_same = self._identify(name, pull.number).holds(pull)
-        except (NotFound, TokenRefused, BadRequest):
+        except NotFound, TokenRefused, BadRequest:
             is_same = False
         return _NameCheck(is_same, time.monotonic() + REMEMBER_NAMES_FOR)
 

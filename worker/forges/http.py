@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 from urllib.parse import urljoin, urlsplit
 
 import requests
@@ -28,9 +28,6 @@ from worker.forges.errors import (
 )
 from worker.forges.log_download import ACCEPT_TEXT, follow_to_log, is_web_page, read_end
 from worker.forges.quota import Pause, Quota
-
-T = TypeVar("T")
-Extract = TypeVar("Extract")
 
 TIMEOUT, DEADLINE = 15, 60
 PAUSE_AFTER_TIMEOUT = 10
@@ -98,10 +95,10 @@ class Http:
     def _options(self) -> Any:
         return sending_options(self.api)
 
-    def get(self, path: str, shape: type[T]) -> T:
+    def get[T](self, path: str, shape: type[T]) -> T:
         return self.get_with_headers(path, shape)[1]
 
-    def get_with_headers(self, path: str, shape: type[T]) -> tuple[requests.Response, T]:
+    def get_with_headers[T](self, path: str, shape: type[T]) -> tuple[requests.Response, T]:
         response, content = self._ask(_Call("GET", self.api + path))
         return response, parse(shape, content, self.host)
 
@@ -136,7 +133,7 @@ class Http:
         finally:
             self._after_write = Pause(self._write_gap)
 
-    def pages(self, path: str, shape: type[list[T]]) -> Iterator[T]:
+    def pages[T](self, path: str, shape: type[list[T]]) -> Iterator[T]:
         """The items of a list whose pages are joined by `Link` headers."""
         for _ in range(MOST_PAGES):
             response, page = self.get_with_headers(path, shape)
@@ -148,7 +145,7 @@ class Http:
             path = f"{path.partition('?')[0]}?{next_query}"
         raise too_large()
 
-    def get_if_changed(self, path: str, shape: type[T], extract: Callable[[T], Extract]) -> Extract:
+    def get_if_changed[T, Extract](self, path: str, shape: type[T], extract: Callable[[T], Extract]) -> Extract:
         """What `extract` makes of the answer, which the forge need not send again while it stays the same."""
         etag, known = self._last_answers.pop(path, ("", None))
         response, content = self._ask(_Call("GET", self.api + path, etag=etag))

@@ -33,7 +33,7 @@ class Quota(NamedTuple):
     poll_interval: float
 
     @classmethod
-    def of(cls, response: requests.Response) -> "Quota":
+    def of(cls, response: requests.Response) -> Quota:
         left, limit, reset = (_number(response, f"RateLimit-{name}") for name in ("Remaining", "Limit", "Reset"))
         poll_interval = min(_number(response, "Poll-Interval") or 0, _LONGEST_PAUSE)
         return cls(left, limit or 0, max((reset or 0) - time.time(), 0), _retry_after(response), poll_interval)

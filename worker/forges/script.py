@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import TypeVar
 
 from enqueue.programs import ProgramFailed, output_of
 from worker.forges.answers import CamelAnswer, Moment, parse, unexpected
@@ -11,7 +10,6 @@ from worker.forges.errors import TokenRefused, Unreachable
 from worker.forges.github import MERGEABLE
 from worker.policy.pull import Feedback, Glance, PullRequest, State
 
-T = TypeVar("T")
 _STATES: dict[str, State] = {"open": "open", "opened": "open", "closed": "closed", "merged": "merged"}
 
 
@@ -72,7 +70,7 @@ class Script(Forge):
             comments=bounded(self._comment(each.body, [each.author], True, each.created_at) for each in comments),
         )
 
-    def _json(self, verb: str, number: int, shape: type[T]) -> T:
+    def _json[T](self, verb: str, number: int, shape: type[T]) -> T:
         return parse(shape, self._verb(verb, number), f"The script's {verb}")
 
     def _verb(self, *arguments: object) -> str:

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 from rq import get_current_job
 
@@ -17,10 +16,8 @@ from worker.policy.pull import PullRequest
 from worker.policy.reading import Reading
 from worker.reader import read
 
-Work = TypeVar("Work", Tick, Launch)
 
-
-class Job(Generic[Work]):
+class Job[Work: (Tick, Launch)]:
     """One piece of a record's pending work. Each step takes effect only while the record still names it."""
 
     def __init__(self, record: Record, work: Work) -> None:
@@ -57,7 +54,7 @@ class Job(Generic[Work]):
         return line
 
 
-def rq_job(kind: type[Work]) -> Callable[[Callable[[Job[Work]], str]], Callable[[str, str], str]]:
+def rq_job[Work: (Tick, Launch)](kind: type[Work]) -> Callable[[Callable[[Job[Work]], str]], Callable[[str, str], str]]:
     """Makes the function that RQ calls, with a record's key and a job's id."""
 
     def decorate(function: Callable[[Job[Work]], str]) -> Callable[[str, str], str]:

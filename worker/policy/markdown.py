@@ -41,7 +41,7 @@ class _FenceLine(NamedTuple):
     length: int
     is_bare: bool  # Only a fence that is alone on its line can close another.
 
-    def closes(self, opener: "_FenceLine") -> bool:
+    def closes(self, opener: _FenceLine) -> bool:
         matches = self.character == opener.character and self.length >= opener.length
         return self.is_bare and matches and self.indent <= opener.indent + _MOST_EXTRA_INDENT
 

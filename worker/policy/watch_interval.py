@@ -26,7 +26,7 @@ class Activity:
     paid_looks: tuple[float, ...] = ()  # The times of the latest looks that were not answered with "not modified".
     response_time: float = 0
 
-    def after_a_paid_look(self, now: float) -> "Activity":
+    def after_a_paid_look(self, now: float) -> Activity:
         return replace(self, paid_looks=(*self.paid_looks, now)[-MOST_PAID_LOOKS:])
 
 

@@ -1,14 +1,12 @@
 """Sharing the tick workers, so that repositories which hang cannot keep one that answers waiting."""
 
 from collections import Counter, defaultdict, deque
-from typing import Generic, TypeVar
 
 FOR_A_REPO = 3  # The most jobs that one repository runs at once.
 SHARED = 12  # A repository's second and third jobs wait while this many run in all. Its first never waits.
-Item = TypeVar("Item")
 
 
-class Lanes(Generic[Item]):
+class Lanes[Item]:
     """One lane for each repository. The caller holds a lock."""
 
     def __init__(self) -> None:

@@ -23,7 +23,7 @@ class _NoDeathPenalty(BaseDeathPenalty):
 
 
 class Handlers(NamedTuple):
-    dispatch: Callable[["ThreadWorker", Job], None]  # Gets each job that is taken, and calls `perform` or `put_aside`.
+    dispatch: Callable[[ThreadWorker, Job], None]  # Gets each job that is taken, and calls `perform` or `put_aside`.
     failed: Callable[[Job, BaseException], None]
 
 

@@ -22,7 +22,7 @@ def require_new_program(server: str) -> None:
         raise Problem(f"{server} is version {version[1]}, and {_REMEDY}; put one on PATH")
 
 
-def require_new_server(redis: "Redis") -> None:
+def require_new_server(redis: Redis) -> None:
     from redis import ResponseError  # The client is too large to keep in the supervisor.
 
     try:

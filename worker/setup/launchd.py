@@ -107,6 +107,6 @@ def _parse(definition: bytes) -> dict[str, Any]:
     """The plist's keys. There are none if launchd could not load it either."""
     try:
         plist = plistlib.loads(definition)
-    except (ValueError, ExpatError):
+    except ValueError, ExpatError:
         return {}
     return plist if isinstance(plist, dict) else {}

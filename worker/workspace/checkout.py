@@ -30,7 +30,7 @@ class UserCheckout:
         self._enqueued_from = enqueued_from
 
     @classmethod
-    def of(cls, checkout: Checkout, remote: str) -> "UserCheckout":
+    def of(cls, checkout: Checkout, remote: str) -> UserCheckout:
         return cls(Path(checkout.git_dir), remote, Path(checkout.worktree) if checkout.worktree else None)
 
     @cached_property

@@ -98,7 +98,7 @@ class Git:
         pairs = (entry.partition("\n") for entry in entries)
         return {key.removeprefix("submodule.").removesuffix(".path"): path for key, _, path in pairs}
 
-    def checked_out_submodules(self) -> list["Git"]:
+    def checked_out_submodules(self) -> list[Git]:
         folders = (self.folder / path for path in self.submodules().values())
         below = (folder for folder in folders if self.folder.resolve() in folder.resolve().parents)
         return [Git(folder) for folder in below if (folder / ".git").exists()]

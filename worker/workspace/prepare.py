@@ -39,7 +39,7 @@ def prepare(workspace: Workspace, origin: Checkout, local: LocalWork, progress: 
         except _FetchFailed:
             if workspace.is_intact():  # So the fault is the remote's.
                 raise
-        except (ProgramFailed, OSError):
+        except ProgramFailed, OSError:
             pass  # It may be broken. If the fault lies elsewhere, a new one will meet it too.
     progress("making a workspace")
     steps.create()

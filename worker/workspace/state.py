@@ -21,11 +21,11 @@ class State(BaseModel):
     generated: list[str] = []  # What the set-up made, and the project does not ignore.
 
     @classmethod
-    def load(cls, path: Path) -> "State":
+    def load(cls, path: Path) -> State:
         """If the file is lost, the defaults say that the workspace may hold work."""
         try:
             return cls.model_validate_json(path.read_bytes())
-        except (FileNotFoundError, ValidationError):
+        except FileNotFoundError, ValidationError:
             return cls()
 
     def save(self, path: Path) -> None:

@@ -95,7 +95,7 @@ def fingerprint(folder: Path) -> str:
         state: list[object] = [Git(folder)("rev-parse", "HEAD")]
         for name in changed_files(Git(folder)):
             state += [name, os.path.lexists(folder / name) and (folder / name).lstat().st_mtime_ns]
-    except (ProgramFailed, OSError):
+    except ProgramFailed, OSError:
         return ""
     return hashlib.sha256(ascii(state).encode()).hexdigest()[:16]
 
