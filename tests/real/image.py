@@ -78,7 +78,7 @@ def make_python_image(scratch):
     shutil.copytree(sys.base_prefix, scratch / "python", symlinks=True)
     container = output(*buildah(scratch, "from", "scratch"))
     output(*buildah(scratch, "add", container, scratch / "python", "/usr/local"))
-    output(*buildah(scratch, "commit", "--rm", container, "python"))
+    output(*buildah(scratch, "commit", "--rm", container, "localhost/python"))
 
 
 def gh_releases(scratch):
