@@ -29,7 +29,7 @@ from tests.support.tools import ROOT, need
 from tests.support.world import World, wait_for
 
 UID = 4321
-BUILD_ARGUMENTS = {"BASE_IMAGE": "localhost/base", "PYTHON_IMAGE": "localhost/python", "CLAUDE_CODE_VERSION": "latest"}
+BUILD_ARGUMENTS = {"BASE_IMAGE": "localhost/base", "CLAUDE_CODE_VERSION": "latest"}
 BUILD_ARGUMENTS |= {"USER_ID": str(UID), "GROUP_ID": str(UID)}
 LOGIN, PUSH_PASSWORD = "made-up-claude-login", "made-up-push-password"
 INDEX_SETTINGS = ("PIP_INDEX_URL", "NPM_CONFIG_REGISTRY", "npm_config_registry")
@@ -102,7 +102,7 @@ def build(scratch):
         shutil.copy(path, project)
     (project / ".env").write_text("SECRET=in the build's folder\n")
     with gh_releases(scratch) as releases:
-        arguments = {**BUILD_ARGUMENTS, "GH_RELEASES": releases.url}
+        arguments = {**BUILD_ARGUMENTS, "PYTHON_IMAGE": "localhost/python", "GH_RELEASES": releases.url}
         flags = [f"--build-arg={name}={value}" for name, value in arguments.items()]
         direct = {"no_proxy": f"127.0.0.1,{os.environ.get('no_proxy', '')}"}
         command = buildah(scratch, "build", "--isolation=chroot", "--pull-never", "-t", "pr-monitor", *flags, project)
