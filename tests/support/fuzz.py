@@ -10,7 +10,7 @@ import atheris
 
 with atheris.instrument_imports(include=["worker"]):
     from tests.support.builders import Note, Pull, decision_cases
-    from tests.support.reading import reading_of
+    from tests.support.reading import reading_of, settings_of
     from worker.policy.blocks import encode
     from worker.policy.decision import decide
 
@@ -19,7 +19,7 @@ def one_input(data):
     """The bytes are tried both as a comment and as a block's payload. Whatever counts must survive rewriting."""
     wrapped = f"<!-- pm:fix -->\n<!-- widgets-pr-meta:v1 {base64.b64encode(data).decode()} -->"
     reading = reading_of(Pull(notes=[Note(data.decode(errors="surrogateescape")), Note(wrapped)]))
-    decide(reading, "fix")
+    decide(reading, "fix", settings_of())
     for block in (found.block for found in reading.counted):
         line = encode(block.schema_name.removesuffix("-pr-meta/v1"), block.model_dump(by_alias=True), block.cycle.round)
         assert reading_of(Pull(notes=[Note(f"<!-- pm:fix -->{line}")])).newest.idempotency_key == block.idempotency_key
